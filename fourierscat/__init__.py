@@ -1,0 +1,56 @@
+"""Invariant features and classifiers for sound and sensor signals."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from fourierscat.errors import InputError as InputError
+    from fourierscat.fourier.bank import FilterBank as FilterBank
+    from fourierscat.fourier.bank import MorletBank as MorletBank
+    from fourierscat.fourier.layers import Layers as Layers
+    from fourierscat.fourier.transformer import FourierScattering as FourierScattering
+    from fourierscat.fourier.wavelets import Wavelet as Wavelet
+    from fourierscat.io.audio import read_audio as read_audio
+    from fourierscat.io.features import read_features as read_features
+    from fourierscat.io.series import read_series as read_series
+    from fourierscat.learn.classifier import SignalClassifier as SignalClassifier
+    from fourierscat.learn.model_file import load as load
+    from fourierscat.learn.model_file import save as save
+    from fourierscat.learn.presets import preset as preset
+    from fourierscat.lightwaves.transformer import LightWaveS as LightWaveS
+    from fourierscat.signals import Clip as Clip
+    from fourierscat.stream import Stream as Stream
+
+# Names load on first use: scikit-learn and numba take seconds to import, and `--help` needs neither.
+_HOMES = {
+    "Clip": "signals",
+    "FilterBank": "fourier.bank",
+    "FourierScattering": "fourier.transformer",
+    "InputError": "errors",
+    "Layers": "fourier.layers",
+    "LightWaveS": "lightwaves.transformer",
+    "MorletBank": "fourier.bank",
+    "SignalClassifier": "learn.classifier",
+    "Stream": "stream",
+    "Wavelet": "fourier.wavelets",
+    "load": "learn.model_file",
+    "preset": "learn.presets",
+    "read_audio": "io.audio",
+    "read_features": "io.features",
+    "read_series": "io.series",
+    "save": "learn.model_file",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fourierscat' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"fourierscat.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

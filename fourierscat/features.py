@@ -1,0 +1,119 @@
+"""What every transformer of signals offers, and all that the learning layer knows of them."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError
+
+from fourierscat.errors import InputError
+from fourierscat.signals import Array, Signals
+from fourierscat.tables import as_records
+
+
+class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
+    """A scikit-learn transformer whose columns can be described and pruned.
+
+    Attributes
+    ----------
+    n_channels_ : int
+        Channels seen in `fit`.
+    kept_ : array or None
+        After `keep`, which of the full transformer's columns remain.
+    """
+
+    n_channels_: int
+    kept_: Array | None
+
+    @abstractmethod
+    def fit(self, X: Any, y: Any = None) -> Self: ...
+
+    @abstractmethod
+    def compute(self, signals: Signals) -> Array:
+        """Do `transform`'s work on signals already checked, and always return an array."""
+
+    @abstractmethod
+    def _describe(self) -> dict[str, Array]:
+        """Return the feature table's columns, `name` and `channel` among them."""
+
+    @property
+    @abstractmethod
+    def n_columns_(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def channels_(self) -> Array:
+        """The channels that the columns need."""
+
+    @abstractmethod
+    def multiply_accumulates(self, n_samples: int) -> int:
+        """Return the arithmetic needed for one case of `n_samples` steps."""
+
+    @abstractmethod
+    def get_state(self) -> dict[str, Any]:
+        """Return what `fit` learned, as plain values and arrays."""
+
+    @abstractmethod
+    def set_state(self, state: dict[str, Any]) -> Self:
+        """Take `get_state`'s result from a file, checking it as untrusted."""
+
+    def column_groups(self, max_columns: int) -> Iterator[Array]:
+        """Split the columns into groups that are cheap to compute apart, of about `max_columns`."""
+        yield np.arange(self.n_columns_)
+
+    def learns_from_values(self) -> bool:
+        """Whether `fit` looks at the samples, so that cross-validation must refit in each fold."""
+        return False
+
+    def feature_table(self) -> Array:
+        """Return one record per column, saying what the column is."""
+        self._check_fitted()
+        return as_records(self._describe())
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        return self.feature_table()["name"].astype(object)
+
+    def keep(self, columns: Any) -> Self:
+        """Return a copy that computes only these columns: indices, names or a mask.
+
+        It gives the same numbers, and takes input with all channels or with just `channels_`.
+        """
+        self._check_fitted()
+        columns = np.asarray(columns)
+        if columns.dtype.kind in "OU":
+            position = {name: index for index, name in enumerate(self.get_feature_names_out())}
+            unknown = [name for name in columns.tolist() if name not in position]
+            if unknown:
+                raise InputError(f"there is no column named {unknown[0]!r}")
+            columns = np.array([position[name] for name in columns])
+        elif columns.dtype.kind == "b" and columns.shape == (self.n_columns_,):
+            columns = np.flatnonzero(columns)
+        columns = check_columns(columns, self.n_columns_)
+        pruned = copy.copy(self)
+        pruned.kept_ = columns if self.kept_ is None else self.kept_[columns]
+        return pruned
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "n_channels_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call `fit` first")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = []
+        return tags
+
+
+def check_columns(columns: Any, n_columns: int) -> Array:
+    columns = np.asarray(columns)
+    if not (
+        columns.dtype.kind in "iu"
+        and columns.ndim == 1
+        and len(columns)
+        and 0 <= columns.min() <= columns.max() < n_columns
+    ):
+        raise InputError(f"columns to keep must be one or more indices from 0 to {n_columns - 1}")
+    return columns.astype(np.int64)

@@ -1,0 +1,1 @@
+"""Sparse Fourier-domain scattering (Balestriero and Glotin, 2017)."""

@@ -1,0 +1,266 @@
+"""The cascade on the processor: one walk down the tree of paths, each while it is in cache.
+
+Indices are unsigned, which spares numba the test for negative ones and lets loops vectorise.
+Complex arrays are seen as pairs of reals.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy import uint64 as index
+
+from fourierscat.compiled import kernel
+from fourierscat.fourier.fftw import execute
+from fourierscat.fourier.plan import BAND, CHILDREN, FRAMES, MEAN, PEAK, SPECTRUM
+from fourierscat.signals import Array
+
+_RUN = 2048  # terms summed in the working precision before they join a float64 total
+_SILENT = 1e-30  # a band's power below this, relative to its parent's, would underflow float32
+
+
+@kernel(reorder=True)
+def moments(samples: Array, mean: Array, variance: Array) -> None:
+    for row in range(len(samples)):
+        x = samples[row]
+        first, total, squares = np.float64(x[0]), 0.0, 0.0
+        for i in range(len(x)):
+            total += x[i] - first
+        centre = first + total / len(x)
+        for i in range(len(x)):
+            squares += (x[i] - centre) ** 2
+        mean[row], variance[row] = centre, squares / len(x)
+
+
+@kernel()
+def spectra(
+    samples: Array,
+    offset: Array,
+    gain: Array,
+    fade: Array,
+    lead: int,
+    buffer: Array,
+    fft: tuple[int, int],
+    out: Array,
+) -> None:
+    n = samples.shape[1]
+    buffer[:lead] = 0
+    buffer[lead + n :] = 0
+    inside = buffer[lead : lead + n]
+    for row in range(len(samples)):
+        x, centre, factor = samples[row], offset[row], gain[row]
+        for i in range(n):
+            inside[i] = (x[i] - centre) * factor
+        for i in range(len(fade)):
+            inside[i] *= fade[i]
+            inside[n - 1 - i] *= fade[i]
+        execute(fft[0], fft[1], _address(buffer), _address(out[row]))
+
+
+@kernel(inline=True)
+def _address(array: Array) -> Any:
+    return np.intp(array.ctypes.data)
+
+
+@kernel(reorder=True)
+def _filter(
+    spectrum: Array, start: int, weights: Array, weights_at: int, count: int, gain: Any, band: Array
+) -> float:
+    """Write the filtered bins to the start of `band`, and return their energy."""
+    energy = 0.0
+    for begin in range(0, count, _RUN):
+        run = gain - gain
+        for k in range(begin, min(begin + _RUN, count)):
+            weight = weights[index(weights_at + k)] * gain
+            real = spectrum[index(2 * (start + k))] * weight
+            imaginary = spectrum[index(2 * (start + k) + 1)] * weight
+            band[index(2 * k)], band[index(2 * k + 1)] = real, imaginary
+            run += real * real + imaginary * imaginary
+        energy += run
+    return energy
+
+
+@kernel(reorder=True)
+def _rectify(response: Array, n: int, gain: Any, power: bool, envelope: Array) -> None:
+    for i in range(n):
+        real, imaginary = response[index(2 * i)], response[index(2 * i + 1)]
+        squared = (real * real + imaginary * imaginary) * gain
+        envelope[i] = squared if power else np.sqrt(squared)
+
+
+@kernel(reorder=True)
+def _sums(values: Array, begin: int, end: int, centre: Any) -> tuple[float, float]:
+    """Return the sums of `values - centre` and of its square."""
+    first = second = 0.0
+    for start in range(begin, end, _RUN):
+        run_first = run_second = centre - centre
+        for i in range(start, min(start + _RUN, end)):
+            deviation = values[index(i)] - centre
+            run_first += deviation
+            run_second += deviation * deviation
+        first += run_first
+        second += run_second
+    return first, second
+
+
+@kernel()
+def _crossfaded_moments(
+    envelope: Array, n: int, begin: float, end: float, ramp: float, one: Any
+) -> tuple[float, float]:
+    """Return the moments of a block's share. Neighbours' grids differ, so shares blend smoothly."""
+    inner_begin, inner_end = math.ceil(begin + ramp), math.floor(end - ramp)
+    inner_end = max(inner_begin, inner_end)
+    first, second = _sums(envelope, inner_begin, inner_end, one)
+    total = first + (inner_end - inner_begin)
+    squares = second + first + total
+    for low, high in (
+        (max(math.floor(begin - ramp), 0), inner_begin),
+        (inner_end, min(math.ceil(end + ramp), n)),
+    ):
+        for i in range(low, high):
+            depth = min(max(min(i - begin, end - i) / ramp, -1.0), 1.0)
+            share = (0.5 + 0.5 * math.sin(0.5 * math.pi * depth)) * envelope[i]
+            total += share
+            squares += share * envelope[i]
+    return total / n, squares / n - (total / n) ** 2
+
+
+@kernel(reorder=True)
+def _largest(values: Array, begin: int, end: int) -> float:
+    """Return the maximum of non-negative values, whose bits order them and vectorise better."""
+    bits = values.view(np.int32)
+    stride = values.itemsize // 4
+    top = np.int32(0)
+    if stride == 1:
+        for i in range(begin, end):
+            top = max(top, bits[index(i)])
+        return float(np.int32(top).view(np.float32))
+    return float(values[begin:end].max()) if begin < end else 0.0
+
+
+@kernel()
+def _peak(envelope: Array, n: int, begin: int, end: int) -> float:
+    """Return the maximum between grid points too, from a parabola through each high summit."""
+    peak = 0.0
+    for start in range(begin, end, 256):
+        stop = min(start + 256, end)
+        high = 0.8 * peak
+        if _largest(envelope, start, stop) <= high:
+            continue
+        for i in range(start, stop):
+            here = envelope[i]
+            if here > high:
+                before, after = envelope[i - 1 if i else n - 1], envelope[i + 1 if i + 1 < n else 0]
+                bend = 2 * here - before - after
+                is_summit = before <= here >= after and bend > 0
+                peak = max(peak, here + (after - before) ** 2 / (8 * bend) if is_summit else here)
+                high = 0.8 * peak
+    return peak
+
+
+@kernel()
+def _integrate(envelope: Array, n: int, edges: Array, spacing: float, gain: float, out: Array) -> None:
+    """Integrate between `edges`, each grid point standing for the cell around it."""
+    zero = envelope[0] - envelope[0]
+    for frame in range(len(out)):
+        begin, end = edges[frame] / spacing + 0.5, edges[frame + 1] / spacing + 0.5
+        first, last = int(begin), int(end)
+        if first == last:
+            total = envelope[first % n] * (end - begin)
+        else:
+            total = envelope[first] * (first + 1 - begin) + envelope[last % n] * (end - last)
+            total += _sums(envelope, first + 1, last, zero)[0]
+        out[frame] = total * spacing * gain
+
+
+@kernel()
+def _hand_back(bins: Array, at: int, count: int, gain: float, out: Array, out_at: int) -> None:
+    for i in range(2 * count):
+        out[index(2 * out_at + i)] = bins[index(2 * at + i)] * gain
+
+
+@kernel()
+def cascade(
+    roots: Array,
+    length: int,
+    steps: Array,
+    first_step: int,
+    last_step: int,
+    weights: Array,
+    power: bool,
+    interior: tuple[int, int],
+    edges: Array,
+    entry_points: tuple[int, int],
+    handles: Array,
+    scratch: Array,
+    outputs: tuple[Array, Array, Array, Array, Array, Array, Array],
+) -> None:
+    """Run the steps from `first_step`, which is of order 1, to `last_step` on each root spectrum.
+
+    Each envelope is brought to unit size before it is squared again, and its true size is carried
+    in float64: an eighth power would leave the range of float32.
+    """
+    mean, variance, peak, beyond, frames, bands, spectra = outputs
+    band, response, envelope = scratch[0], scratch[1], scratch[2]
+    spectrum = scratch[3:].ravel()  # one row per order: the current ancestors' spectra
+    row_bins = scratch.shape[1] // 2
+    real = weights.dtype.type
+    whole = interior[1] - interior[0] == length
+    size, grid = np.ones(len(scratch)), np.full(len(scratch), length)
+    filled = row_bins  # bins of `band` that may not be zero
+
+    for signal in range(len(roots)):
+        root = roots[signal]
+        for s in range(first_step, last_step):
+            step = steps[s]
+            order, count, n, wanted = step.order, step.count, step.grid, step.wanted
+            above, size[order], grid[order] = size[order - 1], 0.0, n
+            if count == 0 or above == 0:
+                continue
+            gain = real(1 / grid[order - 1])
+            if order == 1:
+                energy = _filter(root, step.start, weights, step.weights_at, count, gain, band)
+            else:
+                start = (order - 2) * row_bins + step.start
+                energy = _filter(spectrum, start, weights, step.weights_at, count, gain, band)
+            filled = max(filled, count)
+            if wanted & BAND:
+                _hand_back(band, 0, count, above, bands[signal], step.band_at)
+            if energy < _SILENT:
+                continue
+            scale = size[order] = energy * above * above if power else math.sqrt(energy) * above
+            if power and whole:
+                mean[signal, s] = scale  # Parseval
+                if wanted & ~BAND == MEAN:
+                    continue
+
+            for i in range(2 * count, 2 * filled):
+                band[index(i)] = 0
+            filled = count
+            execute(entry_points[0], handles[s, 0], _address(band), _address(response))
+            _rectify(response, n, real(1 / energy), power, envelope)
+
+            spacing = length / n
+            begin, end = interior[0] / spacing, interior[1] / spacing
+            if whole:
+                first, second = _sums(envelope, 0, n, real(1))
+                centre, spread = 1 + first / n, second / n - (first / n) ** 2
+            else:
+                ramp = step.ramp / spacing
+                centre, spread = _crossfaded_moments(envelope, n, begin, end, ramp, real(1))
+            if not (power and whole):
+                mean[signal, s] = centre * scale
+            variance[signal, s] = spread * scale * scale
+            if wanted & PEAK:
+                peak[signal, s] = scale * _peak(envelope, n, int(begin), min(int(end) + 1, n))
+            if wanted & FRAMES:
+                _integrate(envelope, n, edges, spacing, scale, frames[signal, step.frames_at])
+            if wanted & (CHILDREN | SPECTRUM):
+                at = (order - 1) * row_bins
+                target = _address(spectrum) + 2 * at * spectrum.itemsize
+                execute(entry_points[1], handles[s, 1], _address(envelope), target)
+            if wanted & SPECTRUM:
+                kept = min(step.spectrum_bins, step.bins)
+                _hand_back(spectrum, at, kept, scale / n, spectra[signal], step.spectrum_at)
+                rest = _sums(spectrum, 2 * (at + kept), 2 * (at + step.bins), real(0))[1]
+                beyond[signal, s] = 2 * rest * (scale / n) ** 2

@@ -1,0 +1,145 @@
+"""The default executor: compiled kernels around FFTW."""
+
+import threading
+from functools import lru_cache
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import scipy.fft
+
+from fourierscat.fourier import fftw, kernels
+from fourierscat.fourier.arrays import Moments
+from fourierscat.fourier.executor import Outputs
+from fourierscat.fourier.plan import CHILDREN, SPECTRUM, Plan
+from fourierscat.fourier.segments import Segment, fade_in
+from fourierscat.parallel import ordered_map
+from fourierscat.signals import Array, as_floats
+
+_SHORTEST_THREADED = 2**15
+_LARGEST_KEPT_BUFFER = 2**22
+_buffers = threading.local()
+
+
+def _buffer(name: str, n_rows: int, n_values: int, dtype: str) -> Array:
+    """Return this thread's scratch array, each row aligned. Fresh memory costs a fault per page."""
+    width = -(-n_values // 16) * 16
+    held = getattr(_buffers, name, None)
+    if held is None or held.dtype != dtype or len(held) < n_rows * width:
+        held = fftw.aligned(n_rows * width, dtype)
+        if len(held) <= _LARGEST_KEPT_BUFFER:
+            setattr(_buffers, name, held)
+    return held[: n_rows * width].reshape(n_rows, width)
+
+
+class _Transforms:
+    """The FFTs of one plan, which stay alive for as long as it does."""
+
+    def __init__(self, plan: Plan) -> None:
+        grids = plan.steps["grid"]
+        self.longest = int(grids.max(initial=1))
+        self.depth = int(plan.steps["order"].max(initial=0))
+        self.handles = np.zeros((len(grids), 2), np.intp)
+        self._held = []
+        forward = plan.steps["wanted"] & (CHILDREN | SPECTRUM) != 0
+        for column, rows in enumerate([np.ones_like(forward), forward]):
+            lengths, which = np.unique(grids[rows], return_inverse=True)
+            found = [fftw.band_transform(n, plan.dtype, column == 1) for n in lengths.tolist()]
+            self.handles[rows, column] = np.array([each.handle for each in found], np.intp)[which]
+            self._held += found
+
+
+_transforms: WeakKeyDictionary[Plan, _Transforms] = WeakKeyDictionary()
+
+
+@lru_cache(maxsize=32)
+def _signal_transform(length: int, dtype: str) -> fftw.Transform:
+    return fftw.Transform(length, dtype, real=True)
+
+
+class NumbaExecutor:
+    batch_samples = 2**17
+
+    def __init__(self, dtype: str) -> None:
+        self.dtype = dtype
+
+    def load(self, samples: Array) -> Array:
+        return as_floats(samples)
+
+    def moments(self, samples: Array) -> Moments:
+        mean, variance = np.empty((2, len(samples)))
+        kernels.moments(_read_only(samples), mean, variance)
+        return Moments(samples.shape[1], mean, variance)
+
+    def spectrum(self, segment: Segment, offset: Array, gain: Array) -> Array:
+        """Return a view that holds until this thread's next call."""
+        length = segment.length
+        transform = _signal_transform(length, self.dtype)
+        out = _buffer("spectrum", len(offset), length + 2, self.dtype)
+        kernels.spectra(
+            _read_only(segment.samples),
+            offset,
+            gain,
+            fade_in(segment.fade),
+            segment.lead,
+            _buffer("signal", 1, length, self.dtype)[0, :length],
+            (fftw.entry_points(self.dtype)[1], transform.handle),
+            out,
+        )
+        return out.view(np.result_type(self.dtype, 1j))
+
+    def waveform(self, spectrum: Array, n_bins: int, length: int) -> Array:
+        return scipy.fft.irfft(spectrum[:, :n_bins], length)
+
+    def cascade(
+        self,
+        plan: Plan,
+        spectrum: Array,
+        interior: tuple[int, int] | None,
+        edges: Array,
+        n_threads: int,
+    ) -> Outputs:
+        transforms = _transforms.get(plan) or _transforms.setdefault(plan, _Transforms(plan))
+        n_signals, (n_band_bins, n_spectrum_bins, n_framed) = len(spectrum), plan.output_sizes
+        per_step = np.zeros((4, n_signals, len(plan.steps)))
+        frames = np.zeros((n_signals, n_framed, max(len(edges) - 1, 0)))
+        bands = np.zeros((n_signals, n_band_bins), complex)
+        spectra = np.zeros((n_signals, n_spectrum_bins), complex)
+        roots = np.ascontiguousarray(spectrum, np.result_type(self.dtype, 1j)).view(self.dtype)
+
+        def run(steps: tuple[int, int]) -> None:
+            kernels.cascade(
+                roots,
+                plan.length,
+                plan.steps,
+                *steps,
+                plan.weights,
+                plan.power,
+                interior or (0, plan.length),
+                edges,
+                fftw.entry_points(self.dtype),
+                transforms.handles,
+                _buffer("scratch", 3 + transforms.depth, 2 * transforms.longest, self.dtype),
+                (*per_step, frames, bands.view(float), spectra.view(float)),
+            )
+
+        list(ordered_map(run, _share_out(plan, n_threads), n_threads, ahead=4))
+        mean, variance, peak, beyond = per_step
+        return Outputs(mean, variance, peak, beyond, frames, bands, spectra)
+
+
+def _read_only(samples: Array) -> Array:
+    """Give writable and read-only arrays one type, so that a kernel is compiled once."""
+    view = np.ascontiguousarray(samples).view()
+    view.flags.writeable = False
+    return view
+
+
+def _share_out(plan: Plan, n_threads: int) -> list[tuple[int, int]]:
+    """Split the steps into runs of whole first-order subtrees, a few for each thread."""
+    if n_threads == 1 or plan.length < _SHORTEST_THREADED or not len(plan.steps):
+        return [(0, len(plan.steps))]
+    starts = np.flatnonzero(plan.steps["order"] == 1)
+    work = np.cumsum(plan.steps["grid"]) - plan.steps["grid"]
+    share = 4 * n_threads * work[starts] // (work[-1] + 1)
+    bounds = [*starts[np.unique(share, return_index=True)[1]].tolist(), len(plan.steps)]
+    return list(zip(bounds, bounds[1:]))

@@ -1,0 +1,190 @@
+"""Every indexing decision for one FFT length: supports, grids and outputs. Executors only obey."""
+
+import math
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fourierscat.fourier import fftw
+from fourierscat.fourier.network import Network
+from fourierscat.signals import Array
+
+# What is wanted of a path. BAND and SPECTRUM hand back its bins before and after the nonlinearity.
+MEAN, VARIANCE, PEAK, FRAMES, BAND, SPECTRUM, CHILDREN = (1 << bit for bit in range(7))
+
+STEP = np.dtype(
+    [
+        ("order", "i8"),
+        ("parent", "i8"),  # the parent's step, or -1
+        ("wanted", "i8"),
+        ("start", "i8"),  # the support, in bins of the parent's spectrum
+        ("count", "i8"),
+        ("weights_at", "i8"),
+        ("grid", "i8"),  # points at which the envelope is evaluated
+        ("bins", "i8"),  # bins of the envelope's spectrum that hold anything
+        ("band_at", "i8"),
+        ("spectrum_at", "i8"),
+        ("spectrum_bins", "i8"),
+        ("frames_at", "i8"),
+        ("ramp", "f8"),  # half the crossfade between two blocks, in samples
+    ]
+)
+
+_RAMP_SPREADS = 1.5
+_SHORTEST_COARSE_GRID = 512
+_SHORTEST_MODULUS_GRID = 64
+_CACHE_BYTES = 96 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """What to compute for each path of a network, as a sum of the flags above.
+
+    `reach` is how far each SPECTRUM goes, in radians per sample; None is all of it. `coarse`
+    allows the smaller grids of `_grids`.
+    """
+
+    network: Network
+    wanted: Array
+    coarse: bool = False
+    reach: float | None = None
+
+    @cached_property
+    def paths(self) -> Array:
+        """The paths to visit, in the order of a plan's steps."""
+        needed = self.network.with_ancestors(self.wanted != 0)
+        return self.network.depth_first[needed[self.network.depth_first]]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """The steps of a request, for a signal of `length` samples."""
+
+    length: int
+    power: bool
+    dtype: str
+    steps: Array
+    weights: Array
+
+    @cached_property
+    def output_sizes(self) -> tuple[int, int, int]:
+        """Return the number of BAND bins, of SPECTRUM bins and of paths with FRAMES."""
+        wanted = self.steps["wanted"]
+        return (
+            int(self.steps["count"][wanted & BAND != 0].sum()),
+            int(self.steps["spectrum_bins"].sum()),
+            int(np.count_nonzero(wanted & FRAMES)),
+        )
+
+    @property
+    def multiply_accumulates(self) -> float:
+        """Count four per FFT butterfly, and one per real product of a weight or a square."""
+        grid, wanted = self.steps["grid"], self.steps["wanted"]
+        inverse = (wanted != MEAN) | (not self.power)
+        n_ffts = inverse + 0.5 * (wanted & (CHILDREN | SPECTRUM) != 0)
+        cascade = 4 * self.steps["count"] + grid * (3 * inverse + 2 * n_ffts * np.log2(grid))
+        return float(cascade.sum() + self.length * math.log2(max(self.length, 1)))
+
+
+def make_plan(request: Request, length: int, stretch: float) -> Plan:
+    """Plan for a signal with `stretch` samples to each sample at the network's rate."""
+    network, paths = request.network, request.paths
+    bin_width = 2 * math.pi * stretch / length
+    last_bin = min(length // 2, math.floor(length / (2 * stretch) + 1e-9))
+
+    # Geometry is settled for the whole network, so that pruning cannot change a value.
+    steps = np.zeros(len(network), STEP)
+    steps["order"], steps["wanted"] = network.order, request.wanted
+    steps["wanted"][network.parent[paths]] |= CHILDREN
+    steps["bins"][0] = last_bin + 1
+    steps["ramp"] = _RAMP_SPREADS * network.spread * stretch
+    visited = np.zeros(len(network), bool)
+    visited[paths] = True
+    weights: list[Array] = []
+    for depth, layer in enumerate(network.layers):
+        starts, counts = layer.supports(bin_width, last_bin)
+        here = np.flatnonzero(network.order == depth + 1)
+        index = network.filters[here, depth]
+        count = np.clip(steps["bins"][network.parent[here]] - starts[index], 0, counts[index])
+        steps["start"][here], steps["count"][here] = starts[index], count
+        steps["grid"][here], steps["bins"][here] = _grids(
+            request, here, count, bin_width, length
+        )
+        # Paths that end in one filter share its weights.
+        longest = np.zeros(len(counts), np.int64)
+        np.maximum.at(longest, index, count)
+        longest[np.bincount(index[visited[here]], minlength=len(counts)) == 0] = 0
+        steps["weights_at"][here] = sum(map(len, weights)) + _offsets(longest)[index]
+        weights.append(layer.weights(bin_width, starts, longest, network.dtype))
+
+    step_of = np.full(len(network), -1)
+    step_of[paths] = np.arange(len(paths))
+    steps["parent"] = step_of[network.parent]
+    steps = steps[paths]
+    kept = steps["bins"] if request.reach is None else int(request.reach / bin_width) + 1
+    steps["spectrum_bins"] = np.where(steps["wanted"] & SPECTRUM, kept, 0)
+    steps["spectrum_at"] = _offsets(steps["spectrum_bins"])
+    steps["band_at"] = _offsets(np.where(steps["wanted"] & BAND, steps["count"], 0))
+    steps["frames_at"] = _offsets(steps["wanted"] & FRAMES != 0)
+    return Plan(length, network.power, network.dtype, steps, np.concatenate(weights))
+
+
+def _offsets(sizes: Array) -> Array:
+    return np.cumsum(sizes) - sizes
+
+
+def _grids(
+    request: Request,
+    paths: Array,
+    count: Array,
+    bin_width: float,
+    length: int,
+) -> tuple[Array, Array]:
+    """Return the grid sizes of paths of one order, and the bins of their envelopes' spectra."""
+    network = request.network
+    if not len(paths):
+        return count, count
+    order = network.order[paths[0]]
+    points = 2 * count - 1  # exact for a power and for its square
+    if not network.power:
+        # A modulus is not band-limited: its grid must hold what its children listen to as well.
+        points = np.maximum(points, _SHORTEST_MODULUS_GRID)
+        if order < len(network.layers):
+            children = np.flatnonzero(network.order == order + 1)
+            below = network.layers[order]
+            audible = (below.centres + 3 * below.widths) / bin_width
+            heard = np.zeros(len(network))
+            np.maximum.at(heard, network.parent[children], audible[network.filters[children, order]])
+            points = np.maximum(points, np.minimum(2 * heard[paths], 2 * length).astype(int))
+    if request.coarse and order == len(network.layers) > 1:
+        # No child reads this envelope, so only the mean of its square can alias. That square's
+        # spectrum is twice as wide as the filter, and is cut at epsilon like every other.
+        layer = network.layers[order - 1]
+        reach = np.maximum(layer.highs - layer.centres, layer.centres - layer.lows)
+        enough = np.ceil(2 * reach[network.filters[paths, order - 1]] / bin_width).astype(int)
+        points = np.minimum(points, np.maximum(np.maximum(enough, count), _SHORTEST_COARSE_GRID))
+    grid = fftw.band_length(points)
+    return grid, count if network.power else np.where(count, grid // 2, 0)
+
+
+_plans: OrderedDict[tuple[Request, int, float], Plan] = OrderedDict()
+_plans_lock = threading.Lock()
+
+
+def cached_plan(request: Request, length: int, stretch: float) -> Plan:
+    """Return `make_plan`'s result, from among the latest ones where possible."""
+    key = request, length, stretch
+    with _plans_lock:
+        if key not in _plans:
+            _plans[key] = make_plan(*key)
+            # The newest two stay whatever their size: one signal may need both.
+            while len(_plans) > 2 and (
+                len(_plans) > 256
+                or sum(p.weights.nbytes + p.steps.nbytes for p in _plans.values()) > _CACHE_BYTES
+            ):
+                _plans.popitem(last=False)
+        _plans.move_to_end(key)
+        return _plans[key]

@@ -1,0 +1,176 @@
+"""How a signal of any length becomes FFT buffers: tiers, padding, fades and blocks."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from fourierscat.errors import InputError
+from fourierscat.fourier import fftw
+from fourierscat.fourier.arrays import Moments, Values, namespace
+from fourierscat.fourier.plan import Request
+from fourierscat.limits import MAX_FFT_LENGTH
+from fourierscat.signals import Array
+
+GAP_SPREADS = 7
+_MARGIN_SPREADS = 7
+_SHORTEST_MARGIN = 4096  # the top filter's edge at Nyquist rings for longer than its spread
+_MARGINS_PER_BLOCK = 15
+_SHORTEST_BLOCK = 2**18
+_SLOW_TIER_WIDTH = 1 / 32
+_FADE_SECONDS, _FADE_SAMPLES = 0.01, 480
+
+
+@dataclass(frozen=True, eq=False)
+class Tier:
+    """Paths that share a buffer. `spread` is that of the slowest, pruned away or not."""
+
+    request: Request
+    spread: float
+
+
+def split_tiers(request: Request, extra_spread: float = 0) -> tuple[Tier, ...]:
+    """Separate the narrowest first-layer filters, which do 3 % of the work.
+
+    They need the longest padding, which the others are then spared.
+    """
+    network = request.network
+    spread = np.hypot(network.spread, extra_spread)
+    width = network.along_paths("widths")[:, 0]
+    slow = width < _SLOW_TIER_WIDTH * width[1]
+    if network.periodic or spread.max() < 1.5 * spread[~slow].max():
+        return (Tier(request, spread.max()),)
+    fast_tier, slow_tier = (
+        Tier(replace(request, wanted=request.wanted * part), spread[part].max())
+        for part in (~slow, slow)
+    )
+    return (fast_tier, slow_tier) if len(slow_tier.request.paths) else (fast_tier,)
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    """One buffer of `length`: `lead` zeros, then `samples` less `offset` and faded, then zeros.
+
+    Position 0 is sample `origin` of the signal. A block answers for the positions in `interior`;
+    a whole signal has none, and answers for all. An `offset` of None is the samples' own mean.
+    """
+
+    tier: Tier
+    samples: Values
+    length: int
+    fade: int
+    offset: Values | None
+    lead: int = 0
+    origin: int = 0
+    interior: tuple[int, int] | None = None
+
+    @property
+    def own_samples(self) -> tuple[int, int]:
+        """The positions that hold samples for which this segment answers."""
+        begin, end = self.interior or (0, self.length)
+        return max(begin, self.lead), min(end, self.lead + self.samples.shape[1])
+
+
+@lru_cache(maxsize=64)
+def fade_in(n_samples: int) -> Array:
+    return np.sin(math.pi / 2 * (np.arange(n_samples) + 0.5) / max(n_samples, 1)) ** 2
+
+
+def padded_length(tier: Tier, n_samples: int, stretch: float) -> int:
+    if tier.request.network.periodic:
+        length = n_samples
+    else:
+        length = fftw.signal_length(n_samples + min(GAP_SPREADS * tier.spread * stretch, n_samples))
+    _check_length(length)
+    return length
+
+
+def _check_length(length: int) -> None:
+    if length > MAX_FFT_LENGTH:
+        raise InputError(
+            f"this signal needs an FFT of more than {MAX_FFT_LENGTH:,} points, which is the limit. "
+            "Periodic edges, local averaging and callables need the signal whole; cut it in windows"
+        )
+
+
+class Cutter:
+    """Turns a signal that arrives in chunks into segments, holding only what is still needed.
+
+    The signal is taken as silent beyond its ends, so its mean matters only to the first and the
+    last block. Those two wait for `finish`; a single pass over a file is then enough.
+    """
+
+    def __init__(self, tiers: tuple[Tier, ...], stretch: float, in_blocks: bool) -> None:
+        self._tiers, self._stretch, self._in_blocks = tiers, stretch, in_blocks
+        network = tiers[0].request.network
+        fade = _FADE_SAMPLES if network.rate is None else _FADE_SECONDS * network.rate
+        self._fade = 0 if network.periodic else round(fade * stretch)
+        self._chunks: deque[tuple[int, Values]] = deque()
+        self._n_samples = 0
+        self._begin = {tier: -self._overhang(tier) for tier in tiers}
+        self._first: dict[Tier, Segment] = {}
+
+    def _overhang(self, tier: Tier) -> int:
+        return math.ceil(GAP_SPREADS * tier.spread * self._stretch)
+
+    def _margin(self, tier: Tier) -> int:
+        spreads = math.ceil(_MARGIN_SPREADS * tier.spread * self._stretch)
+        return max(spreads, _SHORTEST_MARGIN) + self._fade
+
+    def _hop(self, tier: Tier) -> int:
+        margin = self._margin(tier)
+        return fftw.signal_length(max(_SHORTEST_BLOCK, _MARGINS_PER_BLOCK * margin)) - 2 * margin
+
+    def push(self, chunk: Values) -> list[Segment]:
+        self._chunks.append((self._n_samples, chunk))
+        self._n_samples += chunk.shape[1]
+        ready = []
+        if self._in_blocks and self._n_samples > _SHORTEST_BLOCK:
+            for tier in self._tiers:
+                hop = self._hop(tier)
+                # Half a hop stays in reserve, so that the last block is never mostly margin.
+                while self._begin[tier] + 1.5 * hop < self._n_samples:
+                    block = self._block(tier, self._begin[tier] + hop, None)
+                    if self._first.setdefault(tier, block) is not block:
+                        ready.append(block)
+        needed = min(self._begin[tier] - self._margin(tier) for tier in self._tiers)
+        while len(self._chunks) > 1 and self._chunks[1][0] <= needed:
+            self._chunks.popleft()
+        _check_length(self._n_samples - self._chunks[0][0])
+        return ready
+
+    def finish(self, level: Moments) -> list[Segment]:
+        segments = []
+        for tier in self._tiers:
+            if tier in self._first:
+                segments.append(replace(self._first[tier], offset=level.mean))
+                segments.append(self._block(tier, self._n_samples + self._overhang(tier), level.mean))
+            else:
+                n = self._n_samples
+                length, fade = padded_length(tier, n, self._stretch), min(self._fade, n // 4)
+                segments.append(Segment(tier, self._gather(0, n), length, fade, level.mean))
+        return segments
+
+    def _block(self, tier: Tier, end: int, offset: Values | None) -> Segment:
+        margin = self._margin(tier)
+        origin, self._begin[tier] = self._begin[tier] - margin, end
+        return Segment(
+            tier,
+            self._gather(max(origin, 0), min(end + margin, self._n_samples)),
+            length=fftw.signal_length(end + margin - origin),
+            fade=self._fade,
+            offset=offset,
+            lead=max(-origin, 0),
+            origin=origin,
+            interior=(margin, end - origin),
+        )
+
+    def _gather(self, begin: int, end: int) -> Values:
+        pieces = [
+            chunk[:, max(begin - at, 0) : end - at]
+            for at, chunk in self._chunks
+            if at < end and at + chunk.shape[1] > begin
+        ]
+        return pieces[0] if len(pieces) == 1 else namespace(pieces[0]).concat(pieces, axis=1)

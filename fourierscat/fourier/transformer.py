@@ -1,0 +1,222 @@
+"""Fourier scattering as a scikit-learn transformer."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.exceptions import NotFittedError
+
+from fourierscat.errors import InputError, check_integer, check_positive
+from fourierscat.features import SignalTransformer, check_columns
+from fourierscat.fourier.arrays import to_numpy
+from fourierscat.fourier.columns import path_labels, path_table
+from fourierscat.fourier.executor import executor_for
+from fourierscat.fourier.extractor import Extractor, Fitted, extractor_for
+from fourierscat.fourier.layers import Layers
+from fourierscat.fourier.parameters import Parameters, feature_parameters
+from fourierscat.io.audio import read_audio
+from fourierscat.limits import MAX_CHANNELS, MAX_OCTAVES
+from fourierscat.parallel import count_threads
+from fourierscat.signals import Array, Clip, Signals, as_signals, channel_rows, check_finite
+from fourierscat.tables import as_records
+
+
+class Frames(NamedTuple):
+    """Locally averaged scattering. With several channels, `S` and `V` have a channel axis first."""
+
+    S: Array  # (paths, frames)
+    V: Array  # (paths,)
+    times: Array  # (frames,), in seconds, or in samples if there is no rate
+    paths: Array  # one record per path
+
+
+class FourierScattering(Parameters, SignalTransformer):
+    """Sparse Fourier-domain scattering, with mean (S) and dispersion (V) invariants.
+
+    `X` is `(cases, time)`, `(cases, channels, time)`, or a list of arrays, `Clip`s or audio paths
+    of any lengths. docs/definitions.md gives the mathematics.
+
+    Parameters
+    ----------
+    J, Q : int or one int per layer
+        Octaves, and filters per octave.
+    sample_rate : float, optional
+        In Hz. Arrays are taken to be at this rate, and files at any other are treated as if
+        ideally resampled. Given files and none, `fit` doubles 48 kHz until it holds them all.
+    fmin, fmax : float, optional
+        Drop first-layer filters centred outside these, in Hz.
+    nonlinearity : "power" or "modulus"
+    invariants : sequence of "mean", "dispersion", "max" and callables
+        A callable takes a path's envelope and returns a number, which is left unscaled.
+    averaging : float or one per order from 0, optional
+        Phi's width in samples, which gives S a column per frame. None is global.
+    paths : "envelope" or "all"
+        "envelope" drops children centred past their parent's envelope.
+    boundary : "taper" or "periodic"
+    normalize : "rms", "l1" or None
+    scaling : "log", "raw", "relative", "floor", or several of them
+        "relative" is the log of each coefficient over its parent's, and "floor" over its band's
+        noise floor. Raw features are float64, and the others are of `dtype`.
+    epsilon : float
+        The gain below which a filter is cut.
+    dtype : "float32" or "float64"
+        The precision of the FFTs.
+    n_jobs : int, optional
+        Threads, as in scikit-learn.
+    device : str, optional
+        A PyTorch device such as "cuda". None is the numba executor.
+    wavelet : "morlet", "dog" or a `Wavelet`
+    mix_channels : bool
+        Whether files and `Clip`s are mixed down to one channel. Arrays never are.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(3, 8000))
+    >>> scattering = FourierScattering(J=(4, 8), Q=(2, 1), sample_rate=8000).fit(X)
+    >>> scattering.transform(X).shape
+    (3, 114)
+    >>> scattering.get_feature_names_out()[[0, 1, 9]].tolist()
+    ['logS0', 'logS1_3414Hz', 'logS2_3414Hz_1500Hz']
+    """
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Check the parameters, and note the cases' channel count and rates."""
+        signals = as_signals(X)
+        count_threads(self.n_jobs)
+        for index, case in enumerate(signals):
+            samples = case.samples if isinstance(case, Clip) else case
+            if not isinstance(samples, Path) and not np.isfinite(samples).all():
+                check_finite(samples, f"case {index}")
+        self._adopt(Fitted.of(signals, self), None)
+        executor_for(self.device, self._extractor.network.dtype)
+        return self
+
+    def _adopt(self, fitted: Fitted, kept: Array | None) -> None:
+        extractor = extractor_for(self, fitted)
+        self.kept_ = None if kept is None else check_columns(kept, extractor.n_all_columns)
+        self.fitted_, self.n_channels_ = fitted, fitted.n_channels
+        self._parameters_at_fit = feature_parameters(self)
+
+    @property
+    def _extractor(self) -> Extractor:
+        self._check_fitted()
+        if self.kept_ is not None and feature_parameters(self) != self._parameters_at_fit:
+            raise NotFittedError("parameters changed after columns were pruned; call `fit` again")
+        return extractor_for(self, self.fitted_, self.kept_)
+
+    def transform(self, X: Any) -> Array:
+        """Return one row of features per case."""
+        return self.compute(as_signals(X))
+
+    def compute(self, signals: Signals) -> Array:
+        return self._extractor.transform(signals, self.device, count_threads(self.n_jobs))
+
+    def transform_spectra(self, spectra: Any, n_samples: int) -> Array:
+        """Like `transform`, given `numpy.fft.rfft` of signals of `n_samples`, with no full FFT.
+
+        `spectra` is `(cases, bins)` or `(cases, channels, bins)`. No `fit` is needed.
+        """
+        if self.boundary != "periodic" or self.normalize == "l1":
+            raise InputError(
+                'a spectrum needs boundary="periodic", and a normalize other than "l1": '
+                "a taper and an L1 norm both need the waveform"
+            )
+        n_bins = check_integer("n_samples", n_samples) // 2 + 1
+        spectra = np.asarray(spectra, complex)
+        if spectra.ndim not in (2, 3) or spectra.shape[-1] != n_bins or not spectra.size:
+            raise InputError(
+                f"spectra has shape {spectra.shape}; signals of {n_samples} samples need "
+                f"(cases, {n_bins}) or (cases, channels, {n_bins})"
+            )
+        spectra = spectra.reshape(len(spectra), -1, n_bins)
+        extractor = self._extractor_or_new(Fitted(spectra.shape[1], None, n_samples))
+        rows = channel_rows(spectra.shape[1], extractor.fitted.n_channels, extractor.channels, "case 0")
+        executor = executor_for(self.device, extractor.network.dtype)
+        n_threads = count_threads(self.n_jobs)
+        out = np.empty((len(spectra), extractor.n_columns), extractor.dtype)
+        for index, case in enumerate(spectra):
+            check_finite(case, f"the spectrum of case {index}", rows)
+            measures = extractor.engine.measure_spectra(case[rows], n_samples, executor, n_threads)
+            out[index] = extractor.rows(to_numpy(extractor.features(measures)))
+        return out
+
+    def frames(self, x: Any) -> Frames:
+        """Return one signal's S over time, and its V, under the first scaling. Needs `averaging`.
+
+        `x` is an array, a `Clip` or a path, of any length. No `fit` is needed.
+        """
+        if self.averaging is None:
+            raise InputError("`frames` needs a width: set averaging, in samples")
+        samples, rate, extractor = self._one_signal(x, invariants=("mean", "dispersion"))
+        network, averaging = extractor.network, extractor.averaging
+        assert averaging is not None
+        executor = executor_for(self.device, network.dtype)
+        stretch, scaling = extractor.stretch(rate, "the signal"), extractor.blocks[0].scaling
+        batches = [
+            extractor.coefficients(measures)
+            for measures in extractor.measure(samples, stretch, executor, count_threads(self.n_jobs))
+        ]
+        S, V = (
+            np.concatenate([to_numpy(batch.scaled(scaling, invariant)) for batch in batches])
+            for invariant in ("mean", "dispersion")
+        )
+        times = np.arange(S.shape[2]) * averaging.hop / (network.rate or 1)
+        table = {"name": np.array(path_labels(network))} | path_table(network, np.arange(len(network)))
+        channels = 0 if len(S) == 1 else slice(None)
+        return Frames(S[channels], V[channels, :, 0], times, as_records(table))
+
+    def layers(self, x: Any) -> Layers:
+        """Return every layer of one single-channel signal: an array, a `Clip` or a path."""
+        samples, rate, extractor = self._one_signal(x)
+        if len(samples) > 1:
+            raise InputError(f"`layers` takes one channel at a time; got {len(samples)}")
+        executor = executor_for(self.device, extractor.network.dtype)
+        return Layers.compute(extractor, samples, rate, executor)
+
+    def _extractor_or_new(self, fitted: Fitted) -> Extractor:
+        return self._extractor if hasattr(self, "fitted_") else extractor_for(self, fitted)
+
+    def _one_signal(self, x: Any, **changes: Any) -> tuple[Array, float | None, Extractor]:
+        (case,) = as_signals([x if isinstance(x, str | Path | Clip) else np.atleast_2d(x)])
+        if isinstance(case, Path):
+            case = Clip(*read_audio(case))
+        samples, rate = (case.samples, case.rate) if isinstance(case, Clip) else (case, None)
+        if rate is not None and self.mix_channels:
+            samples = samples.mean(axis=0, keepdims=True)
+        check_finite(samples, "the signal")
+        octaves = self._extractor_or_new(Fitted.of([case], self)).fitted.extra_octaves
+        parameters = Parameters(**feature_parameters(self) | changes)
+        return samples, rate, extractor_for(parameters, Fitted(1, octaves))
+
+    @property
+    def sample_rate_(self) -> float | None:
+        """The rate of the features: `sample_rate`, or the one that `fit` chose."""
+        return self._extractor.network.rate
+
+    @property
+    def n_columns_(self) -> int:
+        return self._extractor.n_columns
+
+    @property
+    def channels_(self) -> Array:
+        return self._extractor.channels
+
+    def multiply_accumulates(self, n_samples: int) -> int:
+        return self._extractor.multiply_accumulates(n_samples)
+
+    def _describe(self) -> dict[str, Array]:
+        return self._extractor.table()
+
+    def get_state(self) -> dict[str, Any]:
+        return asdict(self.fitted_) | {"kept": self.kept_}
+
+    def set_state(self, state: dict[str, Any]) -> Self:
+        octaves, n_samples = state["extra_octaves"], state["n_samples"]
+        fitted = Fitted(
+            check_integer("n_channels", state["n_channels"], 1, MAX_CHANNELS),
+            None if octaves is None else check_integer("extra_octaves", octaves, 0, MAX_OCTAVES),
+            None if n_samples is None else check_positive("n_samples", n_samples),
+        )
+        self._adopt(fitted, state["kept"])
+        return self

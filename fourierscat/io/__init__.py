@@ -1,0 +1,1 @@
+"""Readers and writers of audio, series, labels, annotations and feature tables."""

@@ -1,0 +1,90 @@
+"""Finding input files, and writing outputs so that nothing is ever lost or half there."""
+
+import os
+import secrets
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from fourierscat.errors import InputError
+
+AUDIO_SUFFIXES = frozenset(
+    ".wav .wave .bwf .rf64 .w64 .flac .mp3 .ogg .oga .opus .m4a .aac .aif .aiff .aifc .caf".split()
+)
+
+
+def suffix_of(path: str | os.PathLike) -> str:
+    return os.path.splitext(path)[1].lower()
+
+
+def is_hidden(name: str) -> bool:
+    """Whether a file or folder is a system's own, such as macOS's `._*` shadows."""
+    return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "System Volume Information")
+
+
+def find_files(
+    inputs: Iterable[str | os.PathLike],
+    suffixes: Collection[str],
+    on_error: Callable[[str, str], None] | None = None,
+) -> list[str]:
+    """Return the files named, and those in the folders named, sorted and each once.
+
+    A folder that cannot be listed goes to `on_error`, with the cause, or else is an error.
+    """
+    found: dict[str, str] = {}
+    seen_folders = set()
+
+    def report(error: OSError) -> None:
+        message = f"cannot list {error.filename}: {error.strerror}"
+        if on_error is None:
+            raise InputError(message)
+        on_error(error.filename, message)
+
+    for given in map(os.fspath, inputs):
+        if not os.path.isdir(given):
+            folder, name = os.path.split(given)
+            found.setdefault(os.path.join(os.path.realpath(folder), name), given)
+            continue
+        for folder, subfolders, names in os.walk(given, onerror=report, followlinks=True):
+            real = os.path.realpath(folder)
+            if real in seen_folders:  # a link back to where we have been
+                subfolders.clear()
+                continue
+            seen_folders.add(real)
+            subfolders[:] = sorted(name for name in subfolders if not is_hidden(name))
+            for name in names:
+                if suffix_of(name) in suffixes and not is_hidden(name):
+                    found.setdefault(os.path.join(real, name), os.path.join(folder, name))
+    return sorted(found.values())
+
+
+def check_output(path: str | os.PathLike, inputs: Iterable[str | os.PathLike] = ()) -> None:
+    """Refuse, before any work, an output that cannot be written or that is one of the inputs."""
+    path = Path(path)
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    if path.exists() and not path.is_file():
+        raise InputError(f"cannot write {path}: it is not a regular file")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: no permission to write in {path.parent}")
+    if path.exists() and any(os.path.exists(each) and path.samefile(each) for each in inputs):
+        raise InputError(f"cannot write {path}: it is one of the inputs")
+
+
+@contextmanager
+def atomic_write(path: str | os.PathLike) -> Iterator[BinaryIO]:
+    """Yield a file that takes `path`'s place only once it is whole and on the disk."""
+    check_output(path)
+    target = Path(os.path.realpath(path))
+    partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
+    try:
+        with open(partial, "xb") as file:
+            if target.exists():
+                partial.chmod(target.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

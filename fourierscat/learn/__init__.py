@@ -1,0 +1,1 @@
+"""Selection, classifiers, metrics, presets and model files, for either transform."""

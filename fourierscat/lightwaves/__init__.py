@@ -1,0 +1,1 @@
+"""Pruned time-domain scattering (Pantiskas, Verstoep, Hoogendoorn and Bal, 2022)."""

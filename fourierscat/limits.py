@@ -1,0 +1,12 @@
+"""Sizes past which input is refused at once. Each is far above real use."""
+
+MAX_CHANNELS = 10_000
+MAX_AUDIO_CHANNELS = 64
+MAX_SAMPLE_RATE = 10_000_000
+MAX_LAYERS = 6  # one more squaring of a click would overflow float64
+MAX_OCTAVES = 30
+MAX_FILTERS_PER_OCTAVE = 256
+MAX_PATHS = 200_000
+MAX_COLUMNS = 50_000_000
+MAX_FFT_LENGTH = 2**28
+MAX_MODEL_BYTES = 2**31

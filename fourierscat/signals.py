@@ -1,0 +1,163 @@
+"""One check and one form for a collection of signals."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fourierscat.errors import InputError, check_positive
+from fourierscat.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
+
+Array: TypeAlias = NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    """Samples, `(time,)` or `(channels, time)`, that carry their own rate in Hz, as a file does."""
+
+    samples: Array
+    rate: float
+
+
+Case: TypeAlias = Array | Clip | Path
+#: A `(cases, channels, time)` array, or a list of cases whose arrays are `(channels, time)`.
+Signals: TypeAlias = Array | list[Case]
+
+
+def as_signals(X: Any) -> Signals:
+    """Check the shape and type of `X`. Values are checked by `check_finite`, where they are read."""
+    if type(X) is np.ndarray and X.ndim == 3 and X.dtype.kind == "f" and X.size:
+        return _check_channel_limit(X, "X")
+    if isinstance(X, str | os.PathLike | Clip):
+        raise InputError("X must be a collection of cases; put a single recording in a list")
+    if hasattr(X, "tocsr"):
+        raise InputError("X is a sparse matrix; signals must be dense arrays")
+    if not isinstance(X, Sequence):
+        X = _as_array(X)
+        if X.ndim == 2 and X.shape[1] == 1 and len(X) and isinstance(X[0, 0], str | os.PathLike):
+            X = X[:, 0]  # a table with one column of paths
+        if X.ndim != 1 or X.dtype.kind not in "OU":
+            return _as_block(X)
+    if len(X) == 0:
+        raise InputError("X holds no cases")
+    if np.isscalar(X[0]) and not isinstance(X[0], str):
+        return _as_block(np.asarray(X))
+    return [_as_case(case, f"case {index}") for index, case in enumerate(X)]
+
+
+def _as_block(X: Array) -> Array:
+    if X.ndim not in (2, 3):
+        raise InputError(
+            f"X has shape {X.shape}; expected (cases, time) or (cases, channels, time). "
+            "Reshape your data: one signal x is x[np.newaxis]"
+        )
+    if len(X) == 0:
+        raise InputError("X holds no cases")
+    if X.size == 0:
+        raise InputError(
+            f"case 0 is empty: 0 feature(s) (shape={X.shape}) while a minimum of 1 is required."
+        )
+    return _check_channel_limit(_as_numbers(X if X.ndim == 3 else X[:, np.newaxis], "X"), "X")
+
+
+def _as_case(case: Any, name: str) -> Case:
+    if isinstance(case, str | os.PathLike):
+        return Path(case)
+    if isinstance(case, Clip):
+        rate = check_positive(f"the rate of {name}", case.rate, MAX_SAMPLE_RATE)
+        return Clip(as_samples(case.samples, name), rate)
+    return as_samples(case, name)
+
+
+def as_samples(case: Any, name: str) -> Array:
+    """Return one signal as `(channels, time)`."""
+    try:
+        samples = _as_array(case)
+    except ValueError:
+        raise InputError(f"the channels of {name} differ in length") from None
+    if samples.ndim not in (1, 2):
+        raise InputError(f"{name} has shape {samples.shape}; expected (time,) or (channels, time)")
+    if samples.size == 0:
+        raise InputError(f"{name} is empty")
+    return _check_channel_limit(_as_numbers(np.atleast_2d(samples), name), name)
+
+
+def _as_array(values: Any) -> Array:
+    if isinstance(values, np.ma.MaskedArray):
+        return values.astype(float).filled(np.nan)
+    return np.asarray(values)
+
+
+def _as_numbers(values: Array, name: str) -> Array:
+    if values.dtype.kind == "c":
+        raise InputError(f"Complex data not supported: {name} must be real")
+    if values.dtype.kind in "fiub":
+        return values
+    try:
+        return values.astype(np.float64)
+    except ValueError as error:
+        raise InputError(f"{name} must hold numbers: {error}") from None
+
+
+def _check_channel_limit(samples: Array, name: str) -> Array:
+    if samples.shape[-2] > MAX_CHANNELS:
+        raise InputError(
+            f"{name} has {samples.shape[-2]:,} channels, past the limit of {MAX_CHANNELS:,}; "
+            "time must be the last axis"
+        )
+    return samples
+
+
+def as_floats(samples: Array) -> Array:
+    """Return contiguous float32 where that holds every value, and float64 otherwise."""
+    narrow = samples.itemsize <= (4 if samples.dtype.kind == "f" else 2)
+    return np.ascontiguousarray(samples, np.float32 if narrow else np.float64)
+
+
+def check_finite(samples: Array, name: str, channels: Sequence[int] | Array | None = None) -> None:
+    """Name the first NaN or infinity of one `(channels, time)` case, among `channels` if given."""
+    for channel in range(len(samples)) if channels is None else channels:
+        bad = np.flatnonzero(~np.isfinite(samples[channel]))
+        if len(bad):
+            what = "NaN" if np.isnan(samples[channel, bad[0]]) else "infinity"
+            raise InputError(f"{name} holds {what} in channel {channel}, at sample {bad[0]}")
+
+
+def channel_rows(n_given: int, n_fitted: int, needed: Array, name: str) -> Array:
+    """Say where the `needed` channels lie in a case that has all fitted channels, or just those."""
+    if n_given == n_fitted:
+        return needed
+    if n_given == len(needed):
+        return np.arange(n_given)
+    alternative = f", and also accepts just the {len(needed)} it needs" * (len(needed) < n_fitted)
+    raise InputError(
+        f"{name} has {n_given} channel{'s' * (n_given != 1)}; "
+        f"this model was trained on {n_fitted}{alternative}"
+    )
+
+
+def take(signals: Signals, indices: Sequence[int] | Array) -> Signals:
+    if isinstance(signals, np.ndarray):
+        return signals[np.asarray(indices)]
+    return [signals[index] for index in indices]
+
+
+def equal_shapes(signals: Signals, max_values: int) -> Iterator[list[int] | range]:
+    """Group cases that can be stacked, at most `max_values` numbers (or one case) to a group."""
+    groups: dict[Any, Any] = {}
+    if isinstance(signals, np.ndarray):
+        groups[signals[0].size, None] = range(len(signals))
+    else:
+        for index, case in enumerate(signals):
+            if isinstance(case, Path):
+                yield [index]
+                continue
+            samples, rate = (case.samples, case.rate) if isinstance(case, Clip) else (case, None)
+            groups.setdefault((samples.size, samples.shape, samples.dtype, rate), []).append(index)
+    for (size, *_), indices in groups.items():
+        step = max(1, max_values // size)
+        yield from (indices[start : start + step] for start in range(0, len(indices), step))

@@ -1,0 +1,90 @@
+"""Scattering straight from the equations: dense filters, full-length FFTs, float64."""
+
+import numpy as np
+
+
+def bank(n, J, Q, epsilon, wavelet="morlet"):
+    """Return `(centre, width, gain on all n bins)` for each filter."""
+    k = np.arange(n)
+    omega = 2 * np.pi * k / n
+    filters = []
+    for i in range(J * Q):
+        mu = np.pi / 2 * (2 ** (-1 / Q) + 1) * 2 ** (-i / Q)
+        sigma = np.sqrt(3) * (1 - 2 ** (-1 / Q)) * 2 ** (-i / Q)
+        if wavelet == "morlet":
+            shape = np.exp(-((omega - mu) ** 2) / (2 * sigma**2))
+            gain = shape * (1 - np.exp(-omega * mu / sigma**2))
+        else:
+            order = round(mu**2 / sigma**2 / 2)
+            with np.errstate(divide="ignore"):
+                shape = gain = np.exp(order * (np.log(omega / mu) + (1 - (omega / mu) ** 2) / 2))
+        filters.append((mu, sigma, gain * ((shape > epsilon) & (k >= 1) & (k <= n // 2))))
+    return filters
+
+
+def prepare(x, boundary, normalize, padding, fade=480):
+    x = np.asarray(x, float)
+    norm = {"rms": x.std(), "l1": np.abs(x).sum(), None: 1}[normalize]
+    if boundary == "periodic":
+        return x / norm
+    x = (x - x.mean()) / norm
+    fade = min(fade, len(x) // 4)
+    ramp = (1 - np.cos(np.pi * (np.arange(fade) + 0.5) / fade)) / 2
+    x[:fade] *= ramp
+    x[len(x) - fade :] *= ramp[::-1]
+    return np.concatenate([x, np.zeros(padding)])
+
+
+def envelopes(x, J, Q, nonlinearity="power", paths="envelope", epsilon=1e-4, wavelet="morlet"):
+    """Yield `(filter indices, spread, envelope)` for every path."""
+    banks = [bank(len(x), j, q, epsilon, wavelet) for j, q in zip(J, Q)]
+
+    def descend(signal, path, widths):
+        spectrum = np.fft.fft(signal)
+        for i, (mu, sigma, gain) in enumerate(banks[len(path)]):
+            if path and paths == "envelope" and mu >= 4 * widths[-1]:
+                continue
+            envelope = np.abs(np.fft.ifft(spectrum * gain)) ** (2 if nonlinearity == "power" else 1)
+            yield (*path, i), np.sqrt(sum(w**-2 for w in (*widths, sigma))), envelope
+            if len(path) + 1 < len(banks):
+                yield from descend(envelope, (*path, i), (*widths, sigma))
+
+    return descend(x, (), ())
+
+
+def smooth(envelope, width, epsilon=1e-4):
+    omega = 2 * np.pi * np.fft.fftfreq(len(envelope))
+    phi = np.exp(-((omega * width / 2) ** 2) / 2)
+    return np.fft.ifft(np.fft.fft(envelope) * phi * (phi > epsilon)).real
+
+
+def scattering(x, J, Q, boundary="taper", normalize="rms", padding=None, fade=480, **options):
+    """Return raw coefficients by column name."""
+    n = len(x)
+    out = {"S0": np.mean(x), "V0": np.var(x)}
+    signal = prepare(x, boundary, normalize, n if padding is None else padding, fade)
+    for path, spread, envelope in envelopes(signal, J, Q, **options):
+        name = "_".join(map(str, (len(path), *path)))
+        duration = n if boundary == "periodic" else n + 7 * spread
+        mean = out["S" + name] = envelope.sum() / duration
+        out["V" + name] = (
+            envelope.var() if boundary == "periodic" else (envelope**2).sum() / duration - mean**2
+        )
+        out["max" + name] = envelope.max()
+    return out
+
+
+def relative_errors(transformer, row, expected, rms=1.0):
+    """Return each column's error and its table row, for coefficients above the rounding floor."""
+    table = transformer.feature_table()
+    expected = np.array([expected[name] for name in table["name"]])
+    counted = table["order"] == 0
+    for symbol in set(table["invariant"]):
+        for order in range(1, table["order"].max() + 1):
+            here = (table["invariant"] == symbol) & (table["order"] == order)
+            if transformer.nonlinearity == "power":
+                floor = (1e-4 * rms) ** (2**order * (2 if symbol == "V" else 1))
+            else:
+                floor = 1e-3 * expected[here].max(initial=0)
+            counted |= here & (expected > floor)
+    return np.abs(row[counted] / expected[counted] - 1), table[counted]
