@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,7 +34,7 @@ def to_numpy(values: Values) -> Array:
 
 def nonzero_or_one(values: Values) -> Values:
     """Make `values` safe to divide by, or to differentiate the root of, where a signal is silent."""
-    return namespace(values).where(values > 0, values, 1.0)
+    return values + (values == 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +54,6 @@ class Moments:
     def scaled(self, gain: Values) -> "Moments":
         return Moments(self.count, self.mean * gain, self.variance * gain * gain)
 
-    @property
+    @cached_property
     def deviation(self) -> Values:
         return nonzero_or_one(self.variance) ** 0.5 * (self.variance > 0)

@@ -66,7 +66,9 @@ class Averaging:
                 bins = piece.outputs.spectra.reshape(len(gain), len(paths), -1)
                 kept, lost = self._split(bins, network.order[paths], length, stretch)
                 lost = lost + piece.outputs.beyond[:, like(gain, smoothed)]
-                share = length / durations(piece.tier, measures.n_samples, stretch, length)[smoothed]
+                share = (
+                    length / durations(piece.tier, measures.n_samples, stretch, length)[smoothed]
+                )
                 scale, where = gain ** like(gain, network.degree[paths]), like(gain, paths)
                 smooth[:, where] = _evaluate(kept, turn, n_frames) * scale[:, :, None]
                 residual[:, where] = lost * scale**2 * like(gain, share)

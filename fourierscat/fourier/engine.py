@@ -66,7 +66,9 @@ def _to_unit_rms(unit: Values, level: Moments) -> Values:
 def durations(tier: Tier, n_samples: int, stretch: float, buffered: float) -> Array:
     """Return how long each path's response lasts, which is what its sums are divided by."""
     network = tier.request.network
-    return np.minimum(n_samples + GAP_SPREADS * stretch * network.spread[tier.request.paths], buffered)
+    return np.minimum(
+        n_samples + GAP_SPREADS * stretch * network.spread[tier.request.paths], buffered
+    )
 
 
 @dataclass(eq=False)
@@ -85,7 +87,11 @@ class _Total:
         degree = like(piece.unit, request.network.degree[request.paths])
         moments = Moments(piece.plan.length, outputs.mean, outputs.variance)
         return cls(
-            degree, piece.unit, moments, outputs.peak, [(piece.first_frame, piece.unit, outputs.frames)]
+            degree,
+            piece.unit,
+            moments,
+            outputs.peak,
+            [(piece.first_frame, piece.unit, outputs.frames)],
         )
 
     def add(self, other: "_Total") -> None:
@@ -112,7 +118,9 @@ class Engine:
 
     @cached_property
     def _hands_back_bins(self) -> bool:
-        return self.request.reach is not None or bool((self.request.wanted & (BAND | SPECTRUM)).any())
+        return self.request.reach is not None or bool(
+            (self.request.wanted & (BAND | SPECTRUM)).any()
+        )
 
     def measure(
         self, chunks: Iterable[Values], stretch: float, executor: Executor, n_threads: int = 1
@@ -156,7 +164,9 @@ class Engine:
         power = spectrum.real**2 + spectrum.imag**2
         # Every bin but the mean's and Nyquist's has a twin at its negative frequency.
         energy = power[:, 1:].sum(axis=1) + power[:, 1 : (n_samples + 1) // 2].sum(axis=1)
-        mean, variance = executor.load(np.stack([spectrum[:, 0].real, energy / n_samples])) / n_samples
+        mean, variance = (
+            executor.load(np.stack([spectrum[:, 0].real, energy / n_samples])) / n_samples
+        )
         level = Moments(n_samples, mean, variance)
         unit = level.deviation
         scaled = like(unit, spectrum) / nonzero_or_one(unit)[:, None]
@@ -180,7 +190,9 @@ class Engine:
     ) -> Piece:
         level = level or executor.moments(segment.samples)
         offset = level.mean if segment.offset is None else segment.offset
-        unit = replace(level, variance=level.variance + (level.mean - offset) ** 2).deviation
+        if offset is not level.mean:
+            level = Moments(level.count, offset, level.variance + (level.mean - offset) ** 2)
+        unit = level.deviation
         gain = 1 / nonzero_or_one(unit)
         in_band = None
         if stretch > 1 and segment.tier is self.tiers[0]:
@@ -194,9 +206,8 @@ class Engine:
         spectrum = executor.spectrum(segment, offset, gain)
         # Blocks are spread over the threads; a whole signal spreads its paths.
         n_threads = n_threads if segment.interior is None else 1
-        return replace(
-            self._cascade(segment, spectrum, unit, stretch, executor, n_threads), level=in_band
-        )
+        piece = self._cascade(segment, spectrum, unit, stretch, executor, n_threads)
+        return piece if in_band is None else replace(piece, level=in_band)
 
     def _cascade(
         self,
@@ -231,8 +242,10 @@ class Engine:
             if totals.setdefault(piece.tier, total) is not total:
                 totals[piece.tier].add(total)
             if piece.level is not None:
-                level = piece.level if level is None else (
-                    level[0] + piece.level[0], level[1] + piece.level[1]
+                level = (
+                    piece.level
+                    if level is None
+                    else (level[0] + piece.level[0], level[1] + piece.level[1])
                 )
             if self._hands_back_bins:
                 kept.append(piece)
@@ -249,17 +262,27 @@ class Engine:
     ) -> Measures:
         mean, variance, peak = (zeros(level.mean, len(self.request.network)) for _ in range(3))
         for tier, total in totals.items():
-            gain = _to_unit_rms(total.unit, level)[:, None] ** total.degree
-            pooled = total.moments.scaled(gain)
+            pooled, highest = total.moments, total.peak
+            if total.unit is not level.deviation:
+                gain = _to_unit_rms(total.unit, level)[:, None] ** total.degree
+                pooled, highest = pooled.scaled(gain), highest * gain
             # Silence is added or taken away until the count is the response's duration.
-            share = like(gain, pooled.count / durations(tier, n_samples, stretch, pooled.count))
-            paths = like(gain, tier.request.paths)
+            share = like(mean, pooled.count / durations(tier, n_samples, stretch, pooled.count))
+            paths = like(mean, tier.request.paths)
             mean[:, paths] = share * pooled.mean
             variance[:, paths] = share * (pooled.variance + (1 - share) * pooled.mean**2)
-            peak[:, paths] = total.peak * gain
+            peak[:, paths] = highest
         frames = self._frames(totals, n_samples, stretch, level)
         return Measures(
-            n_samples, stretch, level, absolute_sum, mean, variance.clip(min=0), peak, frames, pieces
+            n_samples,
+            stretch,
+            level,
+            absolute_sum,
+            mean,
+            variance.clip(min=0),
+            peak,
+            frames,
+            pieces,
         )
 
     def _frames(
@@ -278,5 +301,7 @@ class Engine:
                 first, unit, integrals = total.frames.pop()
                 gain = _to_unit_rms(unit, level) ** degree / min(frame, n_samples)
                 span = slice(rows[0], rows[-1] + 1)
-                frames[:, span, first : first + integrals.shape[2]] += integrals * gain[:, None, None]
+                frames[:, span, first : first + integrals.shape[2]] += (
+                    integrals * gain[:, None, None]
+                )
         return frames[:, :, : max(1, int(n_samples / frame + 1e-9))]

@@ -80,7 +80,9 @@ def extractor_for(parameters: Parameters, fitted: Fitted, kept: Array | None = N
         fitted = Fitted(fitted.n_channels, fitted.extra_octaves)
     values = feature_parameters(parameters)
     # 2.0 and True equal whole numbers, and must not pass for them on the strength of a cache.
-    return _cached(tuple(values.items()), repr(values), fitted, None if kept is None else kept.tobytes())
+    return _cached(
+        tuple(values.items()), repr(values), fitted, None if kept is None else kept.tobytes()
+    )
 
 
 @lru_cache(maxsize=32)
@@ -120,7 +122,9 @@ class Extractor:
             self._picks = rank * self.per_channel + within
         starts = np.cumsum([0] + [block.size for block in self.blocks])
         self._block_paths = [
-            np.unique(block.locate(within[(start <= within) & (within < start + block.size)] - start)[0])
+            np.unique(
+                block.locate(within[(start <= within) & (within < start + block.size)] - start)[0]
+            )
             for block, start in zip(self.blocks, starts)
         ]
 
@@ -156,7 +160,9 @@ class Extractor:
 
     def coefficients(self, measures: Measures) -> Coefficients:
         framed = np.flatnonzero(self.engine.request.wanted & FRAMES)
-        return Coefficients(self.network, measures, self.parameters.normalize, self.averaging, framed)
+        return Coefficients(
+            self.network, measures, self.parameters.normalize, self.averaging, framed
+        )
 
     def features(self, measures: Measures) -> Values:
         """Return every column of one channel, for each signal measured."""
@@ -205,15 +211,17 @@ class Extractor:
         # A case that would leave the other threads idle gets them all to itself.
         sizes = np.array([_size(signals[group[0]]) * len(group) for group in groups])
         is_large = sizes * n_threads * 1.5 > sizes.sum()
-        if device is not None:
-            is_large[:] = False  # threads only decode; the device has its own parallelism
+        if device is not None:  # threads only decode, while the device works
+            is_large[:], n_threads = False, max(n_threads, 2)
 
         def fill(group: Any, n_threads: int = 1) -> None:
             out[group] = self._transform_group(signals, group, executor, n_threads)
 
         for index in np.flatnonzero(is_large):
             fill(groups[index], n_threads)
-        small = (groups[index] for index in np.argsort(-sizes, kind="stable") if not is_large[index])
+        small = (
+            groups[index] for index in np.argsort(-sizes, kind="stable") if not is_large[index]
+        )
         for _ in ordered_map(fill, small, n_threads, ahead=8):
             pass
         return out
@@ -223,7 +231,9 @@ class Extractor:
         mix = self.mixes()
         rows = self._rows_of(1 if mix else file.n_channels, file.path)
         chunks = (executor.load(chunk[rows]) for chunk in file.chunks(mix=mix))
-        measures = self.engine.measure(chunks, self.stretch(file.rate, file.path), executor, n_threads)
+        measures = self.engine.measure(
+            chunks, self.stretch(file.rate, file.path), executor, n_threads
+        )
         return self.rows(to_numpy(self.features(measures)))[0].astype(self.dtype)
 
     def _rows_of(self, n_channels: int, name: Any) -> Any:

@@ -26,15 +26,30 @@ _BACKWARD, _ESTIMATE = 1, 1 << 6
 _planner_lock = threading.RLock()  # FFTW's planner is not thread-safe; its execution is
 
 
-def _ladder(odd_parts: dict[int, int]) -> Array:
-    """Return each odd part times the powers of two, as far as its bound."""
-    lengths = [odd << k for odd, bound in odd_parts.items() for k in range(1, 41) if odd << k <= bound]
-    return np.unique(lengths)
+def _ladder(*rungs: tuple[tuple[int, ...], int, int]) -> Array:
+    """Return the even lengths from `2**low` to `2**high` that have one of these odd parts."""
+    return np.unique(
+        [
+            odd << shift
+            for odd_parts, low, high in rungs
+            for odd in odd_parts
+            for shift in range(1, high + 1)
+            if 2**low <= odd << shift <= 2**high
+        ]
+    )
 
 
-# Estimated complex plans are up to twice as slow on long lengths with few factors of five.
-_BAND_LENGTHS = _ladder({1: 2**12, 3: 2**14, 15: 2**14, 5: 2**40, 25: 2**40, 125: 2**40})
-_SIGNAL_LENGTHS = _ladder(dict.fromkeys([1, 3, 5, 7, 9, 15, 21, 25, 27], 2**40))
+# Estimated plans are quickest on powers of two while these fit the first-level cache. Beyond it
+# they are up to twice as quick on lengths with several factors of five.
+_BAND_LENGTHS = _ladder(
+    ((1, 3, 5, 25), 1, 9),
+    ((1, 5), 9, 12),
+    ((3, 15, 45, 75, 125), 12, 14),
+    ((5, 25, 75, 125, 375, 625), 13, 40),
+)
+_SIGNAL_LENGTHS = _ladder(
+    ((1, 3, 5, 7, 9, 15, 25, 45), 1, 14), ((25, 125, 225, 375, 625, 1125, 1375), 14, 40)
+)
 
 
 def band_length(at_least: Array) -> Array:
@@ -43,7 +58,7 @@ def band_length(at_least: Array) -> Array:
 
 
 def signal_length(at_least: float) -> int:
-    """Round up to one of nine lengths per octave, so that clips of many lengths share plans."""
+    """Round up to one of a few lengths per octave, so that clips of many lengths share plans."""
     return int(_SIGNAL_LENGTHS[np.searchsorted(_SIGNAL_LENGTHS, int(np.ceil(at_least)))])
 
 

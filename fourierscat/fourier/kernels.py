@@ -12,11 +12,12 @@ from numpy import uint64 as index
 
 from fourierscat.compiled import kernel
 from fourierscat.fourier.fftw import execute
-from fourierscat.fourier.plan import BAND, CHILDREN, FRAMES, MEAN, PEAK, SPECTRUM
+from fourierscat.fourier.plan import BAND, CHILDREN, FRAMES, MEAN, PEAK, SILENT, SPECTRUM
 from fourierscat.signals import Array
 
 _RUN = 2048  # terms summed in the working precision before they join a float64 total
-_SILENT = 1e-30  # a band's power below this, relative to its parent's, would underflow float32
+_SLICES = 24  # of a grid's bins, in which a band's energy is looked at
+_ALIAS_SHARE = 0.01  # of V: what a coarse grid may cost if all its aliases were to add up
 
 
 @kernel(reorder=True)
@@ -78,6 +79,29 @@ def _filter(
             run += real * real + imaginary * imaginary
         energy += run
     return energy
+
+
+@kernel(reorder=True)
+def _worst_alias(band: Array, count: int, n: int, energy: float, work: Array) -> float:
+    """Estimate what a grid of `n` points could add to a squared envelope's mean, if that were 1.
+
+    Four bins alias when k1 + k2 - k3 - k4 = n. Each slice of the band is taken as one tone, and
+    all their phases as agreeing.
+    """
+    amplitudes, pairs = work[:_SLICES], work[_SLICES:]
+    zero = band[0] - band[0]
+    for i in range(_SLICES):
+        begin, end = min(i * n // _SLICES, count), min((i + 1) * n // _SLICES, count)
+        amplitudes[i] = math.sqrt(_sums(band, 2 * begin, 2 * end, zero)[1] / energy)
+    pairs[:] = 0
+    for i in range(_SLICES):
+        for j in range(_SLICES):
+            pairs[index(i + j)] += amplitudes[i] * amplitudes[j]
+    alias = 0.0
+    for i in range(_SLICES):  # bins lie anywhere in their slices, so neighbours count too
+        high = i + _SLICES
+        alias += pairs[i] * max(pairs[high - 1], pairs[high], pairs[high + 1])
+    return 2 * alias
 
 
 @kernel(reorder=True)
@@ -159,7 +183,9 @@ def _peak(envelope: Array, n: int, begin: int, end: int) -> float:
 
 
 @kernel()
-def _integrate(envelope: Array, n: int, edges: Array, spacing: float, gain: float, out: Array) -> None:
+def _integrate(
+    envelope: Array, n: int, edges: Array, spacing: float, gain: float, out: Array
+) -> None:
     """Integrate between `edges`, each grid point standing for the cell around it."""
     zero = envelope[0] - envelope[0]
     for frame in range(len(out)):
@@ -207,6 +233,7 @@ def cascade(
     real = weights.dtype.type
     whole = interior[1] - interior[0] == length
     size, grid = np.ones(len(scratch)), np.full(len(scratch), length)
+    work = np.empty(3 * _SLICES + 1)
     filled = row_bins  # bins of `band` that may not be zero
 
     for signal in range(len(roots)):
@@ -226,7 +253,7 @@ def cascade(
             filled = max(filled, count)
             if wanted & BAND:
                 _hand_back(band, 0, count, above, bands[signal], step.band_at)
-            if energy < _SILENT:
+            if energy < SILENT:
                 continue
             scale = size[order] = energy * above * above if power else math.sqrt(energy) * above
             if power and whole:
@@ -237,28 +264,34 @@ def cascade(
             for i in range(2 * count, 2 * filled):
                 band[index(i)] = 0
             filled = count
-            execute(entry_points[0], handles[s, 0], _address(band), _address(response))
-            _rectify(response, n, real(1 / energy), power, envelope)
-
-            spacing = length / n
-            begin, end = interior[0] / spacing, interior[1] / spacing
-            if whole:
-                first, second = _sums(envelope, 0, n, real(1))
-                centre, spread = 1 + first / n, second / n - (first / n) ** 2
-            else:
-                ramp = step.ramp / spacing
-                centre, spread = _crossfaded_moments(envelope, n, begin, end, ramp, real(1))
+            for attempt in range(2):
+                n = step.grid if attempt else step.coarse_grid
+                execute(entry_points[0], handles[s, attempt], _address(band), _address(response))
+                _rectify(response, n, real(1 / energy), power, envelope)
+                spacing = length / n
+                begin, end = interior[0] / spacing, interior[1] / spacing
+                if whole:
+                    first, second = _sums(envelope, 0, n, real(1))
+                    centre, spread = 1 + first / n, second / n - (first / n) ** 2
+                else:
+                    ramp = step.ramp / spacing
+                    centre, spread = _crossfaded_moments(envelope, n, begin, end, ramp, real(1))
+                allowed = _ALIAS_SHARE * min(spread if power else 1.0, 1.0)
+                if n == step.grid or _worst_alias(band, count, n, energy, work) < allowed:
+                    break
             if not (power and whole):
                 mean[signal, s] = centre * scale
             variance[signal, s] = spread * scale * scale
             if wanted & PEAK:
-                peak[signal, s] = scale * _peak(envelope, n, int(begin), min(int(end) + 1, n))
+                low, high = int(begin), min(int(end) + 1, n)
+                top = _peak(envelope, n, low, high) if n < length else _largest(envelope, low, high)
+                peak[signal, s] = scale * top
             if wanted & FRAMES:
                 _integrate(envelope, n, edges, spacing, scale, frames[signal, step.frames_at])
             if wanted & (CHILDREN | SPECTRUM):
                 at = (order - 1) * row_bins
                 target = _address(spectrum) + 2 * at * spectrum.itemsize
-                execute(entry_points[1], handles[s, 1], _address(envelope), target)
+                execute(entry_points[1], handles[s, 2], _address(envelope), target)
             if wanted & SPECTRUM:
                 kept = min(step.spectrum_bins, step.bins)
                 _hand_back(spectrum, at, kept, scale / n, spectra[signal], step.spectrum_at)

@@ -48,7 +48,6 @@ class Layers:
         cls, extractor: Extractor, samples: Array, rate: float | None, executor: Executor
     ) -> "Layers":
 
-
         network = extractor.network
         request = Request(network, np.where(network.order > 0, BAND | SPECTRUM, 0))
         normalize = extractor.parameters.normalize
@@ -73,7 +72,9 @@ class Layers:
             here = plan.steps["order"] == order
             steps, rows = plan.steps[here], request.paths[here]
             below, above = (2 ** (order - 1), 2**order) if network.power else (1, 1)
-            responses[order] = matrix(bands, steps, steps["start"], "count", "band_at") * gain**below
+            responses[order] = (
+                matrix(bands, steps, steps["start"], "count", "band_at") * gain**below
+            )
             origin = np.zeros(len(steps), int)
             spectra[order] = matrix(envelopes, steps, origin, "bins", "spectrum_at") * gain**above
             paths[order] = as_records({"name": labels[rows]} | path_table(network, rows))
@@ -114,14 +115,18 @@ class Layers:
             n = 2 ** math.ceil(math.log2(max(2 * (end - begin), 4 * n_frames)))
             envelope = envelope_of(first.data[begin:end] / self.length, n, self.power)
             spacing = self.length / n
-            integral = np.interp(edges, (np.arange(n + 1) - 0.5) * spacing, np.append(0, envelope.cumsum()))
+            integral = np.interp(
+                edges, (np.arange(n + 1) - 0.5) * spacing, np.append(0, envelope.cumsum())
+            )
             rows.append(np.diff(integral) * spacing / np.diff(edges))
         return np.array(rows), (edges[1:] + edges[:-1]) / 2 / (self.rate or 1)
 
     def reconstruct(self) -> Array:
         """Return the part of the signal that the first layer covers (equation 6), at its scale."""
         total = self.responses[1].sum(axis=0)
-        spectrum = np.divide(total, self.gain_sum, out=np.zeros_like(total), where=self.gain_sum > 0)
+        spectrum = np.divide(
+            total, self.gain_sum, out=np.zeros_like(total), where=self.gain_sum > 0
+        )
         return np.fft.irfft(spectrum, self.length)[: self.n_samples] / self.scale
 
     def save(self, folder: str | os.PathLike) -> None:

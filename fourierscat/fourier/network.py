@@ -181,7 +181,9 @@ def _grow(layers: tuple[Filters, ...], first: Array, every_child: bool) -> tuple
     paths = np.arange(1, 1 + len(first))
     filters[paths, 0], end = first, 1 + len(first)
     for depth, first_child in enumerate(first_children, 1):
-        is_child = np.arange(len(layers[depth].centres)) >= first_child[filters[paths, depth - 1], None]
+        is_child = (
+            np.arange(len(layers[depth].centres)) >= first_child[filters[paths, depth - 1], None]
+        )
         above, child = np.nonzero(is_child)
         parents, paths = paths[above], np.arange(end, end + len(child))
         parent[paths], filters[paths] = parents, filters[parents]

@@ -35,17 +35,25 @@ class _Transforms:
     """The FFTs of one plan, which stay alive for as long as it does."""
 
     def __init__(self, plan: Plan) -> None:
-        grids = plan.steps["grid"]
-        self.longest = int(grids.max(initial=1))
-        self.depth = int(plan.steps["order"].max(initial=0))
-        self.handles = np.zeros((len(grids), 2), np.intp)
-        self._held = []
-        forward = plan.steps["wanted"] & (CHILDREN | SPECTRUM) != 0
-        for column, rows in enumerate([np.ones_like(forward), forward]):
-            lengths, which = np.unique(grids[rows], return_inverse=True)
-            found = [fftw.band_transform(n, plan.dtype, column == 1) for n in lengths.tolist()]
-            self.handles[rows, column] = np.array([each.handle for each in found], np.intp)[which]
-            self._held += found
+        steps = plan.steps
+        self.longest = int(steps["grid"].max(initial=1))
+        self.depth = int(steps["order"].max(initial=0))
+        self._held: list[fftw.Transform] = []
+        has_spectrum = steps["wanted"] & (CHILDREN | SPECTRUM) != 0
+        self.handles = np.stack(
+            [
+                self._handles(steps["coarse_grid"], plan.dtype, real=False),
+                self._handles(steps["grid"], plan.dtype, real=False),
+                self._handles(np.where(has_spectrum, steps["grid"], 2), plan.dtype, real=True),
+            ],
+            axis=1,
+        )
+
+    def _handles(self, grids: Array, dtype: str, real: bool) -> Array:
+        lengths, which = np.unique(grids, return_inverse=True)
+        found = [fftw.band_transform(n, dtype, real) for n in lengths.tolist()]
+        self._held += found
+        return np.array([each.handle for each in found], np.intp)[which]
 
 
 _transforms: WeakKeyDictionary[Plan, _Transforms] = WeakKeyDictionary()

@@ -14,6 +14,7 @@ from fourierscat.signals import Array
 
 # What is wanted of a path. BAND and SPECTRUM hand back its bins before and after the nonlinearity.
 MEAN, VARIANCE, PEAK, FRAMES, BAND, SPECTRUM, CHILDREN = (1 << bit for bit in range(7))
+SILENT = 1e-30  # a band's power below this, relative to its parent's, would underflow float32
 
 STEP = np.dtype(
     [
@@ -24,6 +25,7 @@ STEP = np.dtype(
         ("count", "i8"),
         ("weights_at", "i8"),
         ("grid", "i8"),  # points at which the envelope is evaluated
+        ("coarse_grid", "i8"),  # enough for a band whose two ends are not both loud
         ("bins", "i8"),  # bins of the envelope's spectrum that hold anything
         ("band_at", "i8"),
         ("spectrum_at", "i8"),
@@ -35,7 +37,7 @@ STEP = np.dtype(
 
 _RAMP_SPREADS = 1.5
 _SHORTEST_COARSE_GRID = 512
-_SHORTEST_MODULUS_GRID = 64
+_FINE_MODULUS_GRID = 2048
 _CACHE_BYTES = 96 * 2**20
 
 
@@ -44,7 +46,7 @@ class Request:
     """What to compute for each path of a network, as a sum of the flags above.
 
     `reach` is how far each SPECTRUM goes, in radians per sample; None is all of it. `coarse`
-    allows the smaller grids of `_grids`.
+    allows the last layer a second, smaller grid.
     """
 
     network: Network
@@ -82,7 +84,7 @@ class Plan:
     @property
     def multiply_accumulates(self) -> float:
         """Count four per FFT butterfly, and one per real product of a weight or a square."""
-        grid, wanted = self.steps["grid"], self.steps["wanted"]
+        grid, wanted = self.steps["coarse_grid"], self.steps["wanted"]
         inverse = (wanted != MEAN) | (not self.power)
         n_ffts = inverse + 0.5 * (wanted & (CHILDREN | SPECTRUM) != 0)
         cascade = 4 * self.steps["count"] + grid * (3 * inverse + 2 * n_ffts * np.log2(grid))
@@ -110,9 +112,11 @@ def make_plan(request: Request, length: int, stretch: float) -> Plan:
         index = network.filters[here, depth]
         count = np.clip(steps["bins"][network.parent[here]] - starts[index], 0, counts[index])
         steps["start"][here], steps["count"][here] = starts[index], count
-        steps["grid"][here], steps["bins"][here] = _grids(
-            request, here, count, bin_width, length
-        )
+        grid = steps["grid"][here] = _grids(request, depth, here, count, bin_width, length)
+        steps["bins"][here] = count if network.power else np.where(count, grid // 2 + 1, 0)
+        if request.coarse and depth == len(network.layers) - 1 > 0:
+            grid = np.minimum(grid, _coarse_grids(network, index, count, bin_width))
+        steps["coarse_grid"][here] = grid
         # Paths that end in one filter share its weights.
         longest = np.zeros(len(counts), np.int64)
         np.maximum.at(longest, index, count)
@@ -137,37 +141,37 @@ def _offsets(sizes: Array) -> Array:
 
 
 def _grids(
-    request: Request,
-    paths: Array,
-    count: Array,
-    bin_width: float,
-    length: int,
-) -> tuple[Array, Array]:
-    """Return the grid sizes of paths of one order, and the bins of their envelopes' spectra."""
+    request: Request, depth: int, paths: Array, count: Array, bin_width: float, length: int
+) -> Array:
+    """Return the number of points at which to evaluate the envelopes of one layer."""
     network = request.network
-    if not len(paths):
-        return count, count
-    order = network.order[paths[0]]
     points = 2 * count - 1  # exact for a power and for its square
     if not network.power:
-        # A modulus is not band-limited: its grid must hold what its children listen to as well.
-        points = np.maximum(points, _SHORTEST_MODULUS_GRID)
-        if order < len(network.layers):
-            children = np.flatnonzero(network.order == order + 1)
-            below = network.layers[order]
-            audible = (below.centres + 3 * below.widths) / bin_width
+        # A modulus is not band-limited. Its aliases average out less over a narrow band.
+        points = np.maximum(points, np.minimum(8 * count + 32, _FINE_MODULUS_GRID))
+        if depth + 1 < len(network.layers):  # the grid must hold what the children listen to
+            children, below = np.flatnonzero(network.order == depth + 2), network.layers[depth + 1]
+            audible = np.minimum((below.centres + 3 * below.widths) / bin_width, length)
             heard = np.zeros(len(network))
-            np.maximum.at(heard, network.parent[children], audible[network.filters[children, order]])
-            points = np.maximum(points, np.minimum(2 * heard[paths], 2 * length).astype(int))
-    if request.coarse and order == len(network.layers) > 1:
-        # No child reads this envelope, so only the mean of its square can alias. That square's
-        # spectrum is twice as wide as the filter, and is cut at epsilon like every other.
-        layer = network.layers[order - 1]
-        reach = np.maximum(layer.highs - layer.centres, layer.centres - layer.lows)
-        enough = np.ceil(2 * reach[network.filters[paths, order - 1]] / bin_width).astype(int)
-        points = np.minimum(points, np.maximum(np.maximum(enough, count), _SHORTEST_COARSE_GRID))
-    grid = fftw.band_length(points)
-    return grid, count if network.power else np.where(count, grid // 2, 0)
+            np.maximum.at(
+                heard, network.parent[children], audible[network.filters[children, depth + 1]]
+            )
+            points = np.maximum(points, 2 * heard[paths].astype(int))
+            if not request.coarse:  # a maximum does not average its parent's aliases away
+                points = points * 3 // 2
+    return np.minimum(fftw.band_length(points), length)  # no finer than the signal itself
+
+
+def _coarse_grids(network: Network, filters: Array, count: Array, bin_width: float) -> Array:
+    """Return grids for the last layer, where no child listens and only V's square can alias.
+
+    For a flat spectrum, that square's is twice as wide as the filter, and is cut at epsilon too.
+    """
+    layer = network.layers[-1]
+    reach = np.maximum(layer.highs - layer.centres, layer.centres - layer.lows)[filters]
+    shortest = _SHORTEST_COARSE_GRID if network.power else _FINE_MODULUS_GRID
+    points = np.minimum(np.ceil(2 * reach / bin_width).astype(int), 2 * count)
+    return fftw.band_length(np.maximum(points, np.maximum(count, shortest)))
 
 
 _plans: OrderedDict[tuple[Request, int, float], Plan] = OrderedDict()

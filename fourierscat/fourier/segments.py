@@ -15,9 +15,9 @@ from fourierscat.limits import MAX_FFT_LENGTH
 from fourierscat.signals import Array
 
 GAP_SPREADS = 7
-_MARGIN_SPREADS = 7
-_SHORTEST_MARGIN = 4096  # the top filter's edge at Nyquist rings for longer than its spread
-_MARGINS_PER_BLOCK = 15
+_MARGIN_SPREADS = 5
+_RINGING = 4096  # the top filter's edge at Nyquist rings for much longer than its spread
+_MARGINS_PER_BLOCK = 20
 _SHORTEST_BLOCK = 2**18
 _SLOW_TIER_WIDTH = 1 / 32
 _FADE_SECONDS, _FADE_SAMPLES = 0.01, 480
@@ -82,7 +82,8 @@ def padded_length(tier: Tier, n_samples: int, stretch: float) -> int:
     if tier.request.network.periodic:
         length = n_samples
     else:
-        length = fftw.signal_length(n_samples + min(GAP_SPREADS * tier.spread * stretch, n_samples))
+        gap = max(GAP_SPREADS * tier.spread * stretch, _RINGING)
+        length = fftw.signal_length(n_samples + min(gap, n_samples))
     _check_length(length)
     return length
 
@@ -117,7 +118,7 @@ class Cutter:
 
     def _margin(self, tier: Tier) -> int:
         spreads = math.ceil(_MARGIN_SPREADS * tier.spread * self._stretch)
-        return max(spreads, _SHORTEST_MARGIN) + self._fade
+        return max(spreads, _RINGING) + self._fade
 
     def _hop(self, tier: Tier) -> int:
         margin = self._margin(tier)
@@ -146,7 +147,9 @@ class Cutter:
         for tier in self._tiers:
             if tier in self._first:
                 segments.append(replace(self._first[tier], offset=level.mean))
-                segments.append(self._block(tier, self._n_samples + self._overhang(tier), level.mean))
+                segments.append(
+                    self._block(tier, self._n_samples + self._overhang(tier), level.mean)
+                )
             else:
                 n = self._n_samples
                 length, fade = padded_length(tier, n, self._stretch), min(self._fade, n // 4)

@@ -131,7 +131,9 @@ class FourierScattering(Parameters, SignalTransformer):
             )
         spectra = spectra.reshape(len(spectra), -1, n_bins)
         extractor = self._extractor_or_new(Fitted(spectra.shape[1], None, n_samples))
-        rows = channel_rows(spectra.shape[1], extractor.fitted.n_channels, extractor.channels, "case 0")
+        rows = channel_rows(
+            spectra.shape[1], extractor.fitted.n_channels, extractor.channels, "case 0"
+        )
         executor = executor_for(self.device, extractor.network.dtype)
         n_threads = count_threads(self.n_jobs)
         out = np.empty((len(spectra), extractor.n_columns), extractor.dtype)
@@ -155,14 +157,18 @@ class FourierScattering(Parameters, SignalTransformer):
         stretch, scaling = extractor.stretch(rate, "the signal"), extractor.blocks[0].scaling
         batches = [
             extractor.coefficients(measures)
-            for measures in extractor.measure(samples, stretch, executor, count_threads(self.n_jobs))
+            for measures in extractor.measure(
+                samples, stretch, executor, count_threads(self.n_jobs)
+            )
         ]
         S, V = (
             np.concatenate([to_numpy(batch.scaled(scaling, invariant)) for batch in batches])
             for invariant in ("mean", "dispersion")
         )
         times = np.arange(S.shape[2]) * averaging.hop / (network.rate or 1)
-        table = {"name": np.array(path_labels(network))} | path_table(network, np.arange(len(network)))
+        table = {"name": np.array(path_labels(network))} | path_table(
+            network, np.arange(len(network))
+        )
         channels = 0 if len(S) == 1 else slice(None)
         return Frames(S[channels], V[channels, :, 0], times, as_records(table))
 

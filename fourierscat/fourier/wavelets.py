@@ -43,7 +43,9 @@ class Morlet(Wavelet):
     """A Gaussian (the paper's equation 16) times Morlet's correction to zero mean."""
 
     def response(self, omega: Array, centre: Array, width: Array) -> Array:
-        return -np.exp(-0.5 * ((omega - centre) / width) ** 2) * np.expm1(-omega * centre / width**2)
+        return -np.exp(-0.5 * ((omega - centre) / width) ** 2) * np.expm1(
+            -omega * centre / width**2
+        )
 
     def support(self, centre: Array, width: Array, epsilon: float) -> tuple[Array, Array]:
         reach = width * math.sqrt(-2 * math.log(epsilon))
@@ -123,5 +125,7 @@ def _sample_morlet(centres: Array, widths: Array, starts: Array, counts: Array, 
         end += counts[i]
         _gaussian(starts[i] - centres[i], widths[i], gains, value, ratio)
         slope = centres[i] / widths[i] ** 2
-        for j in range(min(counts[i], int(37 / slope) + 1 - starts[i])):  # exp(-37) is below rounding
+        for j in range(
+            min(counts[i], int(37 / slope) + 1 - starts[i])
+        ):  # exp(-37) is below rounding
             gains[j] *= -math.expm1(-(starts[i] + j) * slope)

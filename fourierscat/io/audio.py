@@ -142,7 +142,9 @@ class AudioFile:
             if frame is None:
                 n_bad += 1
                 continue
-            gap = 0 if frame.pts is None else round(frame.pts * samples_per_tick - origin) - position
+            gap = (
+                0 if frame.pts is None else round(frame.pts * samples_per_tick - origin) - position
+            )
             if n_bad or gap > _TIMING_SLACK:
                 first_gap = first_gap if n_gaps else position / self.rate
                 n_gaps += 1

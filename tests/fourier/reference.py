@@ -74,9 +74,21 @@ def scattering(x, J, Q, boundary="taper", normalize="rms", padding=None, fade=48
     return out
 
 
+def _rises_above_its_parents(name, expected):
+    """Whether a path keeps over 1e-4 of its first envelope's amplitude, whose rounding it has."""
+    path = name.split("_")[1:]
+    keys = ["_".join([str(order), *path[:order]]) for order in range(1, len(path) + 1)]
+    kept = [
+        expected["S" + child] / (expected["V" + parent] + expected["S" + parent] ** 2 + 1e-300)
+        for parent, child in zip(keys, keys[1:])
+    ]
+    return np.prod(kept) > 1e-8
+
+
 def relative_errors(transformer, row, expected, rms=1.0):
     """Return each column's error and its table row, for coefficients above the rounding floor."""
     table = transformer.feature_table()
+    audible = np.array([_rises_above_its_parents(name, expected) for name in table["name"]])
     expected = np.array([expected[name] for name in table["name"]])
     counted = table["order"] == 0
     for symbol in set(table["invariant"]):
@@ -86,5 +98,5 @@ def relative_errors(transformer, row, expected, rms=1.0):
                 floor = (1e-4 * rms) ** (2**order * (2 if symbol == "V" else 1))
             else:
                 floor = 1e-3 * expected[here].max(initial=0)
-            counted |= here & (expected > floor)
+            counted |= here & (expected > floor) & (audible | (order < 3 and symbol != "max"))
     return np.abs(row[counted] / expected[counted] - 1), table[counted]
