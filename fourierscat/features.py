@@ -64,6 +64,10 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
         """Split the columns into groups that are cheap to compute apart, of about `max_columns`."""
         yield np.arange(self.n_columns_)
 
+    def column_channels(self) -> Array:
+        """Return the channels that each column reads, `(columns, most)`, padded with -1."""
+        return self._describe()["channel"][:, np.newaxis]
+
     def learns_from_values(self) -> bool:
         """Whether `fit` looks at the samples, so that cross-validation must refit in each fold."""
         return False
@@ -114,6 +118,9 @@ def check_columns(columns: Any, n_columns: int) -> Array:
         and columns.ndim == 1
         and len(columns)
         and 0 <= columns.min() <= columns.max() < n_columns
+        and np.diff(np.sort(columns)).all()
     ):
-        raise InputError(f"columns to keep must be one or more indices from 0 to {n_columns - 1}")
+        raise InputError(
+            f"columns to keep must be one or more distinct indices from 0 to {n_columns - 1}"
+        )
     return columns.astype(np.int64)

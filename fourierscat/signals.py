@@ -118,12 +118,15 @@ def as_floats(samples: Array) -> Array:
     return np.ascontiguousarray(samples, np.float32 if narrow else np.float64)
 
 
-def check_finite(samples: Array, name: str, channels: Sequence[int] | Array | None = None) -> None:
-    """Name the first NaN or infinity of one `(channels, time)` case, among `channels` if given."""
-    for channel in range(len(samples)) if channels is None else channels:
-        bad = np.flatnonzero(~np.isfinite(samples[channel]))
+def check_finite(
+    samples: Array, name: str, rows: Array | None = None, channels: Array | None = None
+) -> None:
+    """Name the first NaN or infinity of one case, among `rows`, which hold these `channels`."""
+    rows = np.arange(len(samples)) if rows is None else rows
+    for row, channel in zip(rows, rows if channels is None else channels):
+        bad = np.flatnonzero(~np.isfinite(samples[row]))
         if len(bad):
-            what = "NaN" if np.isnan(samples[channel, bad[0]]) else "infinity"
+            what = "NaN" if np.isnan(samples[row, bad[0]]) else "infinity"
             raise InputError(f"{name} holds {what} in channel {channel}, at sample {bad[0]}")
 
 
@@ -146,8 +149,10 @@ def take(signals: Signals, indices: Sequence[int] | Array) -> Signals:
     return [signals[index] for index in indices]
 
 
-def equal_shapes(signals: Signals, max_values: int) -> Iterator[list[int] | range]:
-    """Group cases that can be stacked, at most `max_values` numbers (or one case) to a group."""
+def equal_shapes(
+    signals: Signals, max_values: int, multiple: int = 1
+) -> Iterator[list[int] | range]:
+    """Group cases that can be stacked: up to `max_values` numbers, in whole multiples of cases."""
     groups: dict[Any, Any] = {}
     if isinstance(signals, np.ndarray):
         groups[signals[0].size, None] = range(len(signals))
@@ -159,5 +164,5 @@ def equal_shapes(signals: Signals, max_values: int) -> Iterator[list[int] | rang
             samples, rate = (case.samples, case.rate) if isinstance(case, Clip) else (case, None)
             groups.setdefault((samples.size, samples.shape, samples.dtype, rate), []).append(index)
     for (size, *_), indices in groups.items():
-        step = max(1, max_values // size)
+        step = max(1, max_values // size // multiple) * multiple
         yield from (indices[start : start + step] for start in range(0, len(indices), step))

@@ -1,0 +1,271 @@
+"""LightWaveS as a scikit-learn transformer."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from fourierscat.errors import InputError, check_choice
+from fourierscat.features import SignalTransformer, check_columns
+from fourierscat.lightwaves import kernels
+from fourierscat.lightwaves.candidates import LONGEST_SERIES, Candidates
+from fourierscat.lightwaves.kernels import N_STATISTICS
+from fourierscat.lightwaves.lanes import LANES
+from fourierscat.lightwaves.program import Program
+from fourierscat.limits import MAX_CHANNELS
+from fourierscat.parallel import count_threads, ordered_map
+from fourierscat.signals import (
+    Array,
+    Signals,
+    as_floats,
+    as_signals,
+    channel_rows,
+    check_finite,
+    equal_shapes,
+    take,
+)
+
+_STATISTICS = {"paper": ("ppv", "max", "run", "min"), "mixed": ("ppv", "excess", "run", "centre")}
+_STEPS_PER_TASK = 2**23  # of one case and one path: a few milliseconds
+
+
+class LightWaveS(SignalTransformer):
+    """Pruned time-domain scattering of multichannel series.
+
+    `X` is `(cases, time)`, `(cases, channels, time)`, or a list of arrays of any lengths.
+    docs/definitions.md gives the mathematics.
+
+    Parameters
+    ----------
+    levels : (1,), (2,) or (1, 2)
+        The paper's L1, L2 and L1L2. The mixed candidates have only level 1.
+    standardize : bool
+        Whether to standardise each channel by its training mean and deviation.
+    n_jobs : int, optional
+        Threads, as in scikit-learn.
+    candidates : "paper" or "mixed"
+        "paper" is 84 kernels at 6 dilations on each channel. "mixed" draws kernels, dilations and
+        thresholds at random, on channels, on their signed sums and on their differences.
+    random_state : int, optional
+        Seeds the mixed candidates.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(5, 2, 100))
+    >>> waves = LightWaveS().fit(X)
+    >>> waves.transform(X).shape
+    (5, 8064)
+    >>> waves.keep(["c1_k17_d4_L1_ppv"]).channels_.tolist()
+    [1]
+    """
+
+    def __init__(
+        self,
+        levels: Any = (1, 2),
+        standardize: bool = True,
+        n_jobs: int | None = None,
+        candidates: str = "paper",
+        random_state: Any = 0,
+    ) -> None:
+        self.levels = levels
+        self.standardize = standardize
+        self.n_jobs = n_jobs
+        self.candidates = candidates
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn each channel's mean and deviation, and draw the candidates if they are random."""
+        cases = as_signals(X)
+        count_threads(self.n_jobs)
+        mean, deviation = _channel_moments(cases)
+        scaling = np.stack(
+            [mean, 1 / deviation] if self.standardize else [0 * mean, 0 * mean + 1], 1
+        )
+        drawn = None
+        if self.candidates == "mixed":
+            drawn = Candidates.mixed(cases, scaling, check_random_state(self.random_state))
+        return self._adopt(scaling, drawn, None)
+
+    def _adopt(self, scaling: Array, drawn: Candidates | None, kept: Array | None) -> Self:
+        check_choice("candidates", self.candidates, _STATISTICS)
+        levels = sorted(np.ravel(self.levels).tolist())
+        if levels not in ([1], [2], [1, 2]) or (drawn and levels == [2]):
+            raise InputError(
+                "levels must be (1,), (2,) or (1, 2), and the mixed candidates need level 1; "
+                f"got {self.levels!r}"
+            )
+        self.levels_ = np.array([1] if drawn else levels, int)
+        self.scaling_, self.drawn_, self.n_channels_, self.kept_ = (
+            scaling,
+            drawn,
+            len(scaling),
+            None,
+        )
+        self.kept_ = None if kept is None else check_columns(kept, self.n_columns_)
+        self.__dict__.pop("_program", None)
+        return self
+
+    def keep(self, columns: Any) -> Self:
+        pruned = super().keep(columns)
+        pruned.__dict__.pop("_program", None)
+        return pruned
+
+    @property
+    def _candidates(self) -> Candidates:
+        return self.drawn_ or Candidates.paper(self.n_channels_)
+
+    @property
+    def _per_path(self) -> int:
+        return N_STATISTICS * len(self.levels_)
+
+    def _locate(self) -> tuple[Array, Array]:
+        """Return each column's path, and its statistic counted through both levels."""
+        columns = np.arange(self.n_columns_) if self.kept_ is None else self.kept_
+        paths, slots = np.divmod(columns, self._per_path)
+        return paths, slots + N_STATISTICS * (self.levels_[0] - 1)
+
+    @cached_property
+    def _program(self) -> Program:
+        self._check_fitted()
+        return Program.compile(self._candidates, self.scaling_, *self._locate(), not self.drawn_)
+
+    def transform(self, X: Any) -> Array:
+        """Return one row of float32 features per case."""
+        return self.compute(as_signals(X))
+
+    def compute(self, signals: Signals) -> Array:
+        program = self._program
+        out = np.empty((len(signals), program.n_columns), np.float32)
+        if len(signals) == 1:
+            self._fill(_as_series(signals[0], 0)[np.newaxis], (0,), out)
+            return out
+        if isinstance(signals, list):
+            signals = [_as_series(case, index) for index, case in enumerate(signals)]
+
+        def fill(group: Any) -> None:
+            if isinstance(signals, np.ndarray):
+                span = slice(group.start, group.stop)
+                self._fill(signals[span], group, out[span])
+            else:
+                rows = np.empty((len(group), program.n_columns), np.float32)
+                self._fill(np.stack([signals[index] for index in group]), group, rows)
+                out[group] = rows
+
+        most = _STEPS_PER_TASK // len(program.depths) * np.shape(signals[0])[0]
+        for _ in ordered_map(fill, equal_shapes(signals, most, LANES), count_threads(self.n_jobs)):
+            pass
+        return out
+
+    def _fill(self, cases: Array, indices: Any, out: Array) -> None:
+        program, name = self._program, f"case {indices[0]}"
+        rows = channel_rows(cases.shape[1], self.n_channels_, program.channels, name)
+        if cases.shape[2] > LONGEST_SERIES:
+            raise InputError(f"{name} is longer than the limit of {LONGEST_SERIES:,} steps")
+        if not (cases.flags.c_contiguous and cases.dtype.char in "fd" and cases.dtype.isnative):
+            cases, rows = as_floats(cases[:, rows]), np.arange(len(rows))
+        stopped_at = kernels.transform(cases, rows, *program.arrays, out)
+        if stopped_at >= 0:
+            for at in range(stopped_at, len(cases)):
+                check_finite(cases[at], f"case {indices[at]}", rows, program.channels)
+            worst = indices[np.abs(cases[:, rows]).max(axis=(1, 2)).argmax()]
+            raise InputError(f"case {worst} holds values too large for float32")
+
+    @property
+    def n_columns_(self) -> int:
+        return (
+            self._candidates.kernels.size * self._per_path
+            if self.kept_ is None
+            else len(self.kept_)
+        )
+
+    @property
+    def channels_(self) -> Array:
+        return self._program.channels
+
+    def column_channels(self) -> Array:
+        candidates = self._candidates
+        groups = self._locate()[0] // candidates.kernels.shape[1]
+        return np.where(candidates.signs[groups] != 0, candidates.channels[groups], -1)
+
+    def column_groups(self, max_columns: int) -> Iterator[Array]:
+        per_group = self._candidates.kernels.shape[1] * self._per_path
+        step = max(1, max_columns // per_group) * per_group
+        for start in range(0, self.n_columns_, step):
+            yield np.arange(start, min(start + step, self.n_columns_))
+
+    def learns_from_values(self) -> bool:
+        return self.standardize or self.candidates == "mixed"
+
+    def multiply_accumulates(self, n_samples: int) -> int:
+        return self._program.multiply_accumulates(n_samples)
+
+    def _describe(self) -> dict[str, Array]:
+        candidates, (paths, slots) = self._candidates, self._locate()
+        groups, within = np.divmod(paths, candidates.kernels.shape[1])
+        statistics = np.array(_STATISTICS["mixed" if self.drawn_ else "paper"])
+        table = {
+            "input": candidates.input_names(groups),
+            "channel": candidates.channels[groups, 0],
+            "kernel": candidates.kernels[groups, within],
+            "dilation": candidates.dilations[groups],
+            "threshold": candidates.thresholds[groups, within],
+            "level": 1 + slots // N_STATISTICS,
+            "statistic": statistics[slots % N_STATISTICS],
+        }
+        # Two random paths may differ in their threshold alone, so these carry their number.
+        pattern = "{0}_k{1}_d{2}_p{5}_{4}" if self.drawn_ else "{0}_k{1}_d{2}_L{3}_{4}"
+        parts = [table[key] for key in ("input", "kernel", "dilation", "level", "statistic")]
+        names = map(pattern.format, *(part.tolist() for part in [*parts, paths]))
+        return {"name": np.array(list(names))} | table
+
+    def get_state(self) -> dict[str, Any]:
+        drawn = self.drawn_ and asdict(self.drawn_)
+        return {"scaling": self.scaling_, "drawn": drawn, "kept": self.kept_}
+
+    def set_state(self, state: dict[str, Any]) -> Self:
+        scaling = np.asarray(state["scaling"], float)
+        if not (
+            scaling.shape[1:] == (2,)
+            and 0 < len(scaling) <= MAX_CHANNELS
+            and np.isfinite(scaling).all()
+        ):
+            raise InputError("its channel means and deviations are not valid")
+        drawn = state["drawn"] and Candidates.from_arrays(state["drawn"], len(scaling))
+        return self._adopt(scaling, drawn, state["kept"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_program"}
+
+
+def _as_series(case: Any, index: int) -> Array:
+    if not isinstance(case, np.ndarray):
+        raise InputError(
+            f"case {index} is a recording; LightWaveS takes arrays, as from read_series"
+        )
+    return case
+
+
+def _channel_moments(cases: Signals) -> tuple[Array, Array]:
+    """Return each channel's mean and deviation over all cases. A constant one gets deviation 1."""
+    first = _as_series(cases[0], 0)
+    if isinstance(cases, list):
+        for index, case in enumerate(cases):
+            if len(_as_series(case, index)) != len(first):
+                raise InputError(f"case {index} has {len(case)} channels; case 0 has {len(first)}")
+    # Sums are taken about the first value, so that a large offset costs no precision.
+    origin, count, sums, squares = first[:, :1].astype(float), 0, 0.0, 0.0
+    for group in equal_shapes(cases, 2**18):
+        block = np.asarray(take(cases, group)) - origin
+        count += len(block) * block.shape[2]
+        sums = sums + np.einsum("nct->c", block)
+        squares = squares + np.einsum("nct,nct->c", block, block)
+        if not np.isfinite(squares).all():
+            for index in group:
+                check_finite(np.asarray(cases[index]), f"case {index}")
+            raise InputError(f"case {group[0]} or a later one holds values too large to square")
+    mean = np.asarray(sums) / count
+    deviation = np.sqrt(np.maximum(squares / count - mean**2, 0))
+    return origin[:, 0] + mean, np.where(deviation > 0, deviation, 1)
