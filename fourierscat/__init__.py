@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from fourierscat.errors import InputError as InputError
     from fourierscat.fourier.bank import FilterBank as FilterBank
     from fourierscat.fourier.bank import MorletBank as MorletBank
+    from fourierscat.fourier.joint import JointScattering as JointScattering
     from fourierscat.fourier.layers import Layers as Layers
     from fourierscat.fourier.transformer import FourierScattering as FourierScattering
     from fourierscat.fourier.wavelets import Wavelet as Wavelet
@@ -29,6 +30,7 @@ _HOMES = {
     "FilterBank": "fourier.bank",
     "FourierScattering": "fourier.transformer",
     "InputError": "errors",
+    "JointScattering": "fourier.joint",
     "Layers": "fourier.layers",
     "LightWaveS": "lightwaves.transformer",
     "MorletBank": "fourier.bank",

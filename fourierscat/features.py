@@ -2,8 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -24,6 +23,10 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
     kept_ : array or None
         After `keep`, which of the full transformer's columns remain.
     """
+
+    #: Whether `fit` learns from the samples and columns are too many to hold. Such features are
+    #: fitted again in each fold, and computed a group of columns at a time.
+    on_demand: ClassVar[bool] = False
 
     n_channels_: int
     kept_: Array | None
@@ -60,17 +63,14 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
     def set_state(self, state: dict[str, Any]) -> Self:
         """Take `get_state`'s result from a file, checking it as untrusted."""
 
-    def column_groups(self, max_columns: int) -> Iterator[Array]:
-        """Split the columns into groups that are cheap to compute apart, of about `max_columns`."""
-        yield np.arange(self.n_columns_)
+    @property
+    def sample_rate_(self) -> float | None:
+        """The rate in Hz at which plain arrays are taken to be, if the features have one."""
+        return None
 
     def column_channels(self) -> Array:
         """Return the channels that each column reads, `(columns, most)`, padded with -1."""
         return self._describe()["channel"][:, np.newaxis]
-
-    def learns_from_values(self) -> bool:
-        """Whether `fit` looks at the samples, so that cross-validation must refit in each fold."""
-        return False
 
     def feature_table(self) -> Array:
         """Return one record per column, saying what the column is."""
@@ -124,3 +124,10 @@ def check_columns(columns: Any, n_columns: int) -> Array:
             f"columns to keep must be one or more distinct indices from 0 to {n_columns - 1}"
         )
     return columns.astype(np.int64)
+
+
+def note_length(estimator: BaseEstimator, signals: Signals) -> None:
+    """Set scikit-learn's `n_features_in_` where cases have one length. It is never enforced."""
+    vars(estimator).pop("n_features_in_", None)
+    if isinstance(signals, np.ndarray):
+        estimator.n_features_in_ = signals.shape[2]

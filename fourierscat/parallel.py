@@ -1,13 +1,21 @@
-"""One ordered map, over threads or over MPI ranks. No other file knows either."""
+"""Maps over threads and over MPI ranks. No other file knows either.
 
+`comm` is an mpi4py communicator, or None for this process alone.
+"""
+
+import os
+import queue
+import threading
+import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from itertools import chain, islice
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from fourierscat.errors import InputError
+from fourierscat.errors import InputError, import_extra
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -44,3 +52,151 @@ def ordered_map(
             yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def mpi_world() -> Any:
+    return import_extra("mpi4py.MPI", "mpi").COMM_WORLD
+
+
+def launched_copies() -> int:
+    """Return how many copies of this program an MPI launcher says that it started."""
+    sizes = (os.environ.get(name, "") for name in ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE"))
+    return max((int(size) for size in sizes if size.isdigit()), default=1)
+
+
+def is_leader(comm: Any) -> bool:
+    return comm is None or comm.rank == 0
+
+
+def threads_per_rank(comm: Any) -> int:
+    """Share this machine's cores among the ranks that run on it."""
+    from mpi4py import MPI
+
+    neighbours = comm.allgather(MPI.Get_processor_name()).count(MPI.Get_processor_name())
+    return max(1, min(count_threads(-1), (os.cpu_count() or 1) // neighbours))
+
+
+def _attempt(function: Callable[[], Result]) -> tuple[Result | None, Exception | None]:
+    try:
+        return function(), None
+    except Exception as error:
+        return None, error
+
+
+def _gather(comm: Any, outcome: tuple[Any, Exception | None]) -> list[Any]:
+    """Give every rank every rank's result, or raise the first error on all, so that none waits."""
+    arrived = comm.Ibarrier()
+    while not arrived.Test():  # a blocking call would spin, on a core that another rank may need
+        time.sleep(_POLL_SECONDS)
+    outcomes = comm.allgather(outcome)
+    for _, error in outcomes:
+        if error is not None:
+            raise error
+    return [result for result, _ in outcomes]
+
+
+def on_every_rank(function: Callable[[], Result], comm: Any) -> Result:
+    """Return this rank's own result, once all ranks are known to have one."""
+    if comm is None:
+        return function()
+    result, error = _attempt(function)
+    _gather(comm, (None, error))
+    return result  # type: ignore[return-value]
+
+
+def shared_map(
+    function: Callable[[Item], Result], items: Sequence[Item], comm: Any
+) -> list[Result]:
+    """Deal the items out over the ranks, and return all results, in order, on every rank."""
+    if comm is None:
+        return list(map(function, items))
+    shares = _gather(comm, _attempt(lambda: list(map(function, items[comm.rank :: comm.size]))))
+    return [shares[index % comm.size][index // comm.size] for index in range(len(items))]
+
+
+def on_leader(function: Callable[[], Result], comm: Any) -> Result:
+    """Run on rank 0 alone, and return its result on every rank."""
+    return shared_map(lambda _: function(), [None], comm)[0]
+
+
+_POLL_SECONDS = 0.001
+_WANT, _PART, _ERROR = range(3)
+
+
+def farm_out(
+    function: Callable[[Item], Iterable[Result]],
+    items: Iterable[Item],
+    collect: Callable[[Result], None],
+    n_threads: int,
+    comm: Any,
+) -> None:
+    """Hand items to whichever thread of whichever rank is free, and collect parts as they come.
+
+    Only rank 0's `items` and `collect` are used, and only from the calling thread.
+    """
+    outbox: queue.Queue[tuple[int, Any]] = queue.Queue(2 * n_threads)
+    inbox: queue.SimpleQueue[Item | None] = queue.SimpleQueue()
+
+    def work() -> None:
+        while True:
+            outbox.put((_WANT, None))
+            if (item := inbox.get()) is None:
+                return
+            try:
+                for part in function(item):
+                    outbox.put((_PART, part))
+            except Exception as error:
+                outbox.put((_ERROR, error))
+
+    n_working = n_threads
+    if comm is not None:
+        comm = comm.Dup()  # so that these messages cannot meet the caller's own
+        n_working = sum(_gather(comm, (n_threads, None)))
+    for _ in range(n_threads):
+        threading.Thread(target=work, daemon=True).start()
+    failure = None
+    if is_leader(comm):
+        failure = _lead(iter(items), collect, n_working, outbox, inbox, comm)
+    else:
+        _follow(n_threads, outbox, inbox, comm)
+    if comm is not None:
+        try:
+            _gather(comm, (None, failure))
+        finally:
+            comm.Free()
+    elif failure is not None:
+        raise failure
+
+
+def _lead(
+    items: Iterator, collect: Callable, n_working: int, outbox: Any, inbox: Any, comm: Any
+) -> Exception | None:
+    failure = None
+    while n_working:
+        if comm is not None and comm.iprobe():
+            rank, (kind, content) = comm.recv()
+        else:
+            try:
+                rank, (kind, content) = 0, outbox.get(timeout=_POLL_SECONDS if comm else 0.1)
+            except queue.Empty:
+                continue
+        if kind == _WANT:
+            item = None if failure else next(items, None)
+            n_working -= item is None
+            if rank == 0:
+                inbox.put(item)
+            else:
+                comm.send(item, rank)
+        elif failure is None:
+            failure = content if kind == _ERROR else _attempt(partial(collect, content))[1]
+    return failure
+
+
+def _follow(n_working: int, outbox: Any, inbox: Any, comm: Any) -> None:
+    while n_working:
+        message = outbox.get()
+        comm.send((comm.rank, message), 0)
+        if message[0] == _WANT:
+            item = comm.recv(source=0)
+            n_working -= item is None
+            inbox.put(item)

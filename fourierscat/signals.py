@@ -158,7 +158,7 @@ def equal_shapes(
         groups[signals[0].size, None] = range(len(signals))
     else:
         for index, case in enumerate(signals):
-            if isinstance(case, Path):
+            if not isinstance(case, np.ndarray | Clip):
                 yield [index]
                 continue
             samples, rate = (case.samples, case.rate) if isinstance(case, Clip) else (case, None)

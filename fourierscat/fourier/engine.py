@@ -122,6 +122,10 @@ class Engine:
             (self.request.wanted & (BAND | SPECTRUM)).any()
         )
 
+    @property
+    def works_in_blocks(self) -> bool:
+        return not (self.request.network.periodic or self._hands_back_bins)
+
     def measure(
         self, chunks: Iterable[Values], stretch: float, executor: Executor, n_threads: int = 1
     ) -> Measures:
@@ -129,8 +133,7 @@ class Engine:
 
         `stretch` is their rate over the network's.
         """
-        in_blocks = not (self.request.network.periodic or self._hands_back_bins)
-        cutter = Cutter(self.tiers, stretch, in_blocks)
+        cutter = Cutter(self.tiers, stretch, self.works_in_blocks)
         level: Moments | None = None
         absolute_sum: Values = 0.0
 

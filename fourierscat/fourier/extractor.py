@@ -46,7 +46,7 @@ class Fitted:
     n_samples: float | None = None  # at the network's rate; local averaging needs it
 
     @classmethod
-    def of(cls, signals: Signals, parameters: Parameters) -> "Fitted":
+    def of(cls, signals: Signals, parameters: Parameters, fewest_octaves: int = 0) -> "Fitted":
         channels, rates = [], []
         for case in signals[:1] if isinstance(signals, np.ndarray) else signals:
             if isinstance(case, Path):
@@ -61,7 +61,7 @@ class Fitted:
             if channels[-1] != channels[0]:
                 name = case if isinstance(case, Path) else f"case {len(channels) - 1}"
                 raise InputError(f"{name} has {channels[-1]} channels; case 0 has {channels[0]}")
-        extra_octaves = octaves_to_hold(max(rates)) if rates else None
+        extra_octaves = max(octaves_to_hold(max(rates)), fewest_octaves) if rates else None
         first = signals[0]
         if isinstance(first, Path):
             if parameters.averaging is None:
@@ -244,6 +244,8 @@ class Extractor:
         self, signals: Signals, group: Any, executor: Executor, n_threads: int
     ) -> Array:
         first, name, rate = signals[group[0]], f"case {group[0]}", None
+        if isinstance(first, AudioFile):
+            return self.transform_file(first, executor, n_threads)
         if isinstance(first, Path):
             with AudioFile(first) as file:
                 row = self.transform_file(file, executor, n_threads)
@@ -288,6 +290,8 @@ def in_chunks(samples: Values, executor: Executor) -> Iterable[Values]:
 
 
 def _size(case: Any) -> int:
+    if isinstance(case, AudioFile):
+        case = case.path
     if isinstance(case, Path):
         return case.stat().st_size if case.is_file() else 0
     return getattr(case, "samples", case).size

@@ -96,6 +96,19 @@ def _check_length(length: int) -> None:
         )
 
 
+def _margin(tier: Tier, stretch: float) -> int:
+    return max(math.ceil(_MARGIN_SPREADS * tier.spread * stretch), _RINGING)
+
+
+def _block_length(margin: int) -> int:
+    return fftw.signal_length(max(_SHORTEST_BLOCK, _MARGINS_PER_BLOCK * margin))
+
+
+def longest_buffer(tier: Tier) -> int:
+    """Return about the most samples that a tier takes at once when it works in blocks."""
+    return 3 * _block_length(_margin(tier, 1.0)) // 2
+
+
 class Cutter:
     """Turns a signal that arrives in chunks into segments, holding only what is still needed.
 
@@ -117,12 +130,10 @@ class Cutter:
         return math.ceil(GAP_SPREADS * tier.spread * self._stretch)
 
     def _margin(self, tier: Tier) -> int:
-        spreads = math.ceil(_MARGIN_SPREADS * tier.spread * self._stretch)
-        return max(spreads, _RINGING) + self._fade
+        return _margin(tier, self._stretch) + self._fade
 
     def _hop(self, tier: Tier) -> int:
-        margin = self._margin(tier)
-        return fftw.signal_length(max(_SHORTEST_BLOCK, _MARGINS_PER_BLOCK * margin)) - 2 * margin
+        return _block_length(self._margin(tier)) - 2 * self._margin(tier)
 
     def push(self, chunk: Values) -> list[Segment]:
         self._chunks.append((self._n_samples, chunk))

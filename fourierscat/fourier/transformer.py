@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from fourierscat.errors import InputError, check_integer, check_positive
-from fourierscat.features import SignalTransformer, check_columns
+from fourierscat.features import SignalTransformer, check_columns, note_length
 from fourierscat.fourier.arrays import to_numpy
 from fourierscat.fourier.columns import path_labels, path_table
 from fourierscat.fourier.executor import executor_for
@@ -88,6 +88,7 @@ class FourierScattering(Parameters, SignalTransformer):
             samples = case.samples if isinstance(case, Clip) else case
             if not isinstance(samples, Path) and not np.isfinite(samples).all():
                 check_finite(samples, f"case {index}")
+        note_length(self, signals)
         self._adopt(Fitted.of(signals, self), None)
         executor_for(self.device, self._extractor.network.dtype)
         return self

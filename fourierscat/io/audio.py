@@ -26,12 +26,15 @@ _MOST_ODD_FRAMES = 16
 
 
 class AudioFile:
-    """An open recording. `chunks` decodes it once; `problems` then lists any damage met."""
+    """An open recording. `chunks` decodes it, and `problems` then lists any damage met."""
 
     def __init__(self, path: str | os.PathLike) -> None:
+        self.path = Path(path)
+        self._open()
+
+    def _open(self) -> None:
         import av
 
-        self.path = Path(path)
         self.problems: list[str] = []
         self.n_samples = 0
         with ExitStack() as stack:
@@ -87,6 +90,9 @@ class AudioFile:
         """Yield float32 `(channels, time)` arrays of `CHUNK` samples, and then the rest."""
         import av
 
+        if self.n_samples:  # a second reader; seeking is not exact in every format
+            self._resources.close()
+            self._open()
         fifo = av.AudioFifo()
         for frame in self._frames():
             frame.pts = None

@@ -1,5 +1,6 @@
 """Finding input files, and writing outputs so that nothing is ever lost or half there."""
 
+import glob
 import os
 import secrets
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -10,7 +11,7 @@ from typing import BinaryIO
 from fourierscat.errors import InputError
 
 AUDIO_SUFFIXES = frozenset(
-    ".wav .wave .bwf .rf64 .w64 .flac .mp3 .ogg .oga .opus .m4a .aac .aif .aiff .aifc .caf".split()
+    [".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".aifc", ".caf"]
 )
 
 
@@ -87,4 +88,11 @@ def atomic_write(path: str | os.PathLike) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(target)
     finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: str | os.PathLike) -> None:
+    """Delete what a killed `atomic_write` to `path` left. No other job may be writing it."""
+    target = Path(os.path.realpath(path))
+    for partial in target.parent.glob(f".{glob.escape(target.name[:100])}.{'?' * 8}.partial"):
         partial.unlink(missing_ok=True)

@@ -45,7 +45,7 @@ def as_inert_text(text: str) -> str:
     return "'" + text if _FORMULA_START.match(text) and not is_number(text) else text
 
 
-def _as_typed(cell: str) -> str:
+def as_typed(cell: str) -> str:
     cell = cell.strip()
     return cell[1:] if cell[:1] == "'" and _FORMULA_START.match(cell, 1) else cell
 
@@ -111,7 +111,7 @@ def _split(
     line = first_line
     try:
         for row in reader:
-            cells = list(map(_as_typed, row))
+            cells = list(map(as_typed, row))
             while cells and not cells[-1]:
                 cells.pop()
             if strict and reader.line_num + first_line > line + 1 and _is_unclosed(text, cells):

@@ -1,6 +1,5 @@
 """LightWaveS as a scikit-learn transformer."""
 
-from collections.abc import Iterator
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, Self
@@ -9,7 +8,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fourierscat.errors import InputError, check_choice
-from fourierscat.features import SignalTransformer, check_columns
+from fourierscat.features import SignalTransformer, check_columns, note_length
 from fourierscat.lightwaves import kernels
 from fourierscat.lightwaves.candidates import LONGEST_SERIES, Candidates
 from fourierscat.lightwaves.kernels import N_STATISTICS
@@ -62,6 +61,8 @@ class LightWaveS(SignalTransformer):
     [1]
     """
 
+    on_demand = True
+
     def __init__(
         self,
         levels: Any = (1, 2),
@@ -84,6 +85,7 @@ class LightWaveS(SignalTransformer):
         scaling = np.stack(
             [mean, 1 / deviation] if self.standardize else [0 * mean, 0 * mean + 1], 1
         )
+        note_length(self, cases)
         drawn = None
         if self.candidates == "mixed":
             drawn = Candidates.mixed(cases, scaling, check_random_state(self.random_state))
@@ -189,15 +191,6 @@ class LightWaveS(SignalTransformer):
         candidates = self._candidates
         groups = self._locate()[0] // candidates.kernels.shape[1]
         return np.where(candidates.signs[groups] != 0, candidates.channels[groups], -1)
-
-    def column_groups(self, max_columns: int) -> Iterator[Array]:
-        per_group = self._candidates.kernels.shape[1] * self._per_path
-        step = max(1, max_columns // per_group) * per_group
-        for start in range(0, self.n_columns_, step):
-            yield np.arange(start, min(start + step, self.n_columns_))
-
-    def learns_from_values(self) -> bool:
-        return self.standardize or self.candidates == "mixed"
 
     def multiply_accumulates(self, n_samples: int) -> int:
         return self._program.multiply_accumulates(n_samples)

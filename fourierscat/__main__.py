@@ -1,0 +1,3 @@
+from fourierscat.cli.main import main
+
+raise SystemExit(main())

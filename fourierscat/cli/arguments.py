@@ -1,0 +1,195 @@
+"""The command line's grammar. It imports nothing heavy, so that `--help` is instant."""
+
+import argparse
+import re
+from collections.abc import Callable
+from typing import Any
+
+import fourierscat
+
+_PRESETS = ("birds", "audio", "sensors", "paper-birds", "paper-lightwaves")
+_NUMBER = r"[\d.,]+"
+#: Options that take several values, and what one value looks like.
+_LISTS = {
+    **dict.fromkeys(["--J", "-J", "--Q", "-Q", "--averaging"], _NUMBER),
+    "--invariants": "mean|dispersion|max",
+    "--scaling": "log|raw|relative|floor",
+    "--panels": "scalogram|invariants|second-order|bank|littlewood-paley|sparsity",
+}
+
+
+def _list_of(kind: Callable[[str], Any]) -> Callable[[str], Any]:
+    def parse(text: str) -> Any:
+        values = tuple(kind(part.strip()) for part in text.split(",") if part.strip())
+        return values[0] if len(values) == 1 else values
+
+    parse.__name__ = f"list of {kind.__name__}"
+    return parse
+
+
+def _join_lists(arguments: list[str]) -> list[str]:
+    """Read `--J 8 12` as `--J 8,12`, without swallowing the file names that follow."""
+    joined: list[str] = []
+    for argument in arguments:
+        pattern = _LISTS.get(joined[-2]) if len(joined) > 1 else None
+        if pattern and re.fullmatch(pattern, argument):
+            joined[-1] += f",{argument}"
+        else:
+            joined.append(argument)
+    return joined
+
+
+def _add_scattering(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("scattering", argument_default=argparse.SUPPRESS)
+    add = group.add_argument
+    add("--J", "-J", type=_list_of(int), metavar="8,12", help="octaves in each layer")
+    add("--Q", "-Q", type=_list_of(int), metavar="8,1", help="filters per octave in each layer")
+    add(
+        "--sample-rate", type=float, metavar="HZ", help="default: 48000, doubled to hold every file"
+    )
+    add("--fmin", type=float, metavar="HZ", help="drop first-layer filters below this")
+    add("--fmax", type=float, metavar="HZ", help="drop first-layer filters above this")
+    add("--nonlinearity", choices=["power", "modulus"])
+    add("--invariants", type=_list_of(str), metavar="mean,dispersion", help="also: max")
+    add("--averaging", type=_list_of(float), metavar="SAMPLES", help="local S, a column per frame")
+    add("--paths", choices=["envelope", "all"])
+    add("--boundary", choices=["taper", "periodic"])
+    add("--normalize", choices=["rms", "l1", "none"])
+    add("--scaling", type=_list_of(str), metavar="log", help="also: raw, relative, floor")
+    add("--wavelet", choices=["morlet", "dog"])
+    add("--epsilon", type=float, metavar="1e-4", help="gain below which a filter is cut")
+    add("--dtype", choices=["float32", "float64"])
+    add("--separate-channels", dest="mix_channels", action="store_false", help="do not mix down")
+
+
+def _add_computing(parser: argparse.ArgumentParser, mpi: bool = False) -> None:
+    add = parser.add_argument_group("computing").add_argument
+    add("--jobs", "-j", type=int, metavar="N", help="threads (default: all cores)")
+    add("--device", help="run the scattering with PyTorch on this device, such as cuda")
+    if mpi:
+        add("--mpi", action="store_true", help="share the work among the ranks of mpiexec")
+
+
+def _add_data(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        help="a folder with a subfolder per class, a table with file and label, Raven or "
+        "Audacity annotations, or a .ts, .tsv, .npz or long .csv file of series",
+    )
+    _add_interpolate(parser)
+
+
+def _add_interpolate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--interpolate", action="store_true", help="fill gaps inside series")
+
+
+def _add_model(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("model").add_argument
+    add("--preset", choices=_PRESETS, help="default: audio for recordings, sensors for series")
+    add("--classifier", choices=["ridge", "forest", "logistic"])
+    add("--selector", choices=["ridge", "anova-mrmr", "none"])
+    add("--n-features", type=int, metavar="N", help="the most features to select")
+    add("--seed", type=int, help="default: 0")
+
+
+def _add_scoring(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--folds", type=int, default=5, metavar="N", help="if DATA gives none (5)")
+    parser.add_argument("--json", metavar="FILE", help="write the scores here")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("fourierscat", description=fourierscat.__doc__)
+    parser.add_argument(
+        "--version", action="version", version=f"%(prog)s {fourierscat.__version__}"
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+
+    demo = command("demo", "classify synthetic songs and draw them")
+    demo.add_argument("-o", "--output", default="fourierscat-demo.png", metavar="PICTURE")
+    demo.add_argument("--jobs", "-j", type=int, metavar="N", help="threads (default: all cores)")
+
+    extract = command("extract", "write a table of features of recordings")
+    extract.add_argument("inputs", nargs="+", metavar="INPUT", help="audio files or folders")
+    extract.add_argument(
+        "-o", "--output", required=True, metavar="TABLE", help=".csv, .parquet or .npz"
+    )
+    extract.add_argument("--window", type=float, metavar="SECONDS", help="one row per window")
+    extract.add_argument("--hop", type=float, metavar="SECONDS", help="default: the window")
+    _add_scattering(extract)
+    _add_computing(extract, mpi=True)
+
+    describe = command("describe", "explain a set of parameters, or a model")
+    describe.add_argument("model", nargs="?", metavar="MODEL")
+    describe.add_argument(
+        "--duration", type=float, default=10, metavar="SECONDS", help="of a clip (10)"
+    )
+    describe.add_argument("--bands", action="store_true", help="list every filter")
+    describe.add_argument(
+        "--top", type=int, metavar="N", help="list only a model's N main features"
+    )
+    _add_scattering(describe)
+
+    plot = command("plot", "draw the filters, and a recording's way through them")
+    plot.add_argument("input", nargs="?", metavar="RECORDING")
+    plot.add_argument("-o", "--output", required=True, metavar="PICTURE", help=".png, .svg or .pdf")
+    plot.add_argument(
+        "--panels", type=_list_of(str), default=(), help=_LISTS["--panels"].replace("|", ", ")
+    )
+    plot.add_argument("--start", type=float, default=0, metavar="SECONDS")
+    plot.add_argument(
+        "--duration", type=float, default=30, metavar="SECONDS", help="the most drawn (30)"
+    )
+    _add_scattering(plot)
+    _add_computing(plot)
+
+    train = command("train", "train a model on labelled recordings or series")
+    _add_data(train)
+    train.add_argument("-o", "--output", required=True, metavar="MODEL")
+    _add_model(train)
+    _add_computing(train, mpi=True)
+
+    evaluate = command("evaluate", "cross-validate a preset, or score a model")
+    evaluate.add_argument("leading_model", nargs="?", metavar="MODEL", help="the same as --model")
+    _add_data(evaluate)
+    evaluate.add_argument("--model", help="score this model, on data that it has not seen")
+    _add_scoring(evaluate)
+    evaluate.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
+    _add_model(evaluate)
+    _add_computing(evaluate)
+
+    predict = command("predict", "label recordings or series, or find calls in long recordings")
+    predict.add_argument("model", metavar="MODEL")
+    predict.add_argument("inputs", nargs="+", metavar="INPUT", help="files or folders")
+    predict.add_argument("-o", "--output", required=True, metavar="TABLE")
+    predict.add_argument("--top", type=int, default=3, metavar="N", help="classes to list (3)")
+    _add_interpolate(predict)
+    add = predict.add_argument_group("detection", argument_default=argparse.SUPPRESS).add_argument
+    add(
+        "--window",
+        type=float,
+        nargs="?",
+        const=None,
+        metavar="SECONDS",
+        help="scan in windows (the model's own, or 3)",
+    )
+    add("--hop", type=float, metavar="SECONDS", help="default: half the window")
+    add("--threshold", type=float, metavar="P", help="the lowest probability reported (0.5)")
+    add("--background", action="append", metavar="LABEL", help="a class never to report")
+    add("--steady", action="store_true", help="let sounds that never change be detected too")
+    add("--format", choices=["csv", "raven", "audacity"])
+    _add_computing(predict, mpi=True)
+
+    compare = command("compare", "compare invariants, depths and classifiers on the same folds")
+    _add_data(compare)
+    compare.add_argument("-o", "--output", default="fourierscat-compare.png", metavar="PICTURE")
+    _add_scoring(compare)
+    _add_computing(compare)
+    return parser
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    return build_parser().parse_args(_join_lists(arguments))

@@ -1,0 +1,303 @@
+"""From parsed arguments to jobs, and from their results to the terminal.
+
+Each command imports only what it needs: scikit-learn alone takes longer than a short `extract`.
+"""
+
+import json
+import sys
+from argparse import Namespace
+from dataclasses import fields
+from typing import Any
+
+from fourierscat import parallel
+from fourierscat.errors import InputError
+from fourierscat.fourier.parameters import Parameters, as_tuple
+from fourierscat.io.files import atomic_write, check_output
+
+_MOST_PROBLEMS_SHOWN = 20
+_DETECTION_OPTIONS = ("window", "hop", "threshold", "background", "steady", "format")
+_MODEL_OPTIONS = ("preset", "classifier", "selector", "n_features", "seed")
+
+
+def run(options: Namespace) -> int:
+    if getattr(options, "mpi", False):
+        options.comm = parallel.mpi_world()
+    if (copies := parallel.launched_copies()) > 1 and (
+        options.comm is None or options.comm.size == 1
+    ):
+        way_out = "add --mpi" if hasattr(options, "mpi") else "run it without mpiexec"
+        if options.comm is not None:
+            way_out = "mpi4py was built for another MPI than this mpiexec"
+        raise InputError(f"{copies} copies were started, and would overwrite each other: {way_out}")
+    if getattr(options, "jobs", None) is None:
+        options.jobs = -1 if options.comm is None else parallel.threads_per_rank(options.comm)
+    options.jobs = parallel.count_threads(options.jobs)
+    return _COMMANDS[options.command](options) or 0
+
+
+def _parameters(options: Namespace) -> dict[str, Any]:
+    given = {f.name: getattr(options, f.name) for f in fields(Parameters) if f.name in options}
+    if given.get("normalize") == "none":
+        given["normalize"] = None
+    if "invariants" in given:
+        given["invariants"] = as_tuple(given["invariants"])
+    return given | {"n_jobs": options.jobs}
+
+
+def _summarize(summary: Any, options: Namespace) -> int:
+    from fourierscat.jobs.batch import problems_path
+
+    if parallel.is_leader(options.comm):
+        problems = [f"error: {message}" for message in summary.failures.values()]
+        problems += [f"warning: {message}" for message in summary.damaged.values()]
+        for problem in problems[:_MOST_PROBLEMS_SHOWN]:
+            print(problem, file=sys.stderr)
+        if problems:
+            print(
+                f"{len(summary.failures)} failed and {len(summary.damaged)} damaged; "
+                f"all are listed in {problems_path(options.output)}",
+                file=sys.stderr,
+            )
+        line = f"Wrote {options.output}: {summary.n_files:,} file{'s' * (summary.n_files != 1)}"
+        if summary.audio_seconds:
+            line += f", {summary.audio_seconds / 3600:.3g} hours"
+        line += f", in {summary.wall_seconds:.1f} s"
+        if summary.computed_seconds:
+            line += f" ({summary.computed_seconds / summary.wall_seconds:,.0f}x real time)"
+        if summary.n_resumed:
+            line += f"; {summary.n_resumed:,} were already done"
+        print(
+            line
+            if summary.n_files
+            else f"No file could be read, so {options.output} was not written"
+        )
+    return 1 if summary.failures else 0
+
+
+def _write_json(path: str, content: Any) -> None:
+    with atomic_write(path) as file:
+        file.write(json.dumps(content, indent=1).encode())
+
+
+def _check_outputs(outputs: list[str | None], inputs: list[str]) -> None:
+    named = [path for path in outputs if path]
+    if len(set(named)) < len(named):
+        raise InputError(f"{named[0]} is given for two outputs")
+    for path in named:
+        check_output(path, inputs)
+
+
+def _on_device(transformers: Any, options: Namespace) -> None:
+    for each in as_tuple(transformers):
+        if options.device is not None and "device" not in each.get_params():
+            raise InputError(
+                f"--device is for scattering; {type(each).__name__} runs on the processor"
+            )
+        each.set_params(n_jobs=options.jobs, **{"device": options.device} if options.device else {})
+
+
+def _load_model(path: str, options: Namespace) -> Any:
+    from fourierscat.learn.model_file import load
+
+    model = load(path)
+    if not hasattr(model, "classes_"):
+        raise InputError(f"{path} holds a {type(model).__name__}, not a classifier")
+    if "device" in options:
+        _on_device(model.features_, options)
+    return model.set_params(n_jobs=options.jobs)
+
+
+def _data_and_preset(options: Namespace) -> tuple[Any, Any]:
+    from fourierscat.jobs.labelled import load_labelled
+    from fourierscat.learn.presets import preset
+
+    window = options.preset and preset(options.preset).window
+    data = load_labelled(options.data, window=window, interpolate=options.interpolate)
+    name = options.preset or ("audio" if data.is_audio else "sensors")
+    model = preset(name).set_params(n_jobs=options.jobs)
+    if data.is_audio and as_tuple(model.features)[0].on_demand:
+        raise InputError(f"the {name} preset is for series; {options.data} holds recordings")
+    if options.n_features is not None:
+        model.set_params(n_features=options.n_features, selector=model.selector or "ridge")
+    given = {
+        "classifier": options.classifier,
+        "selector": options.selector,
+        "random_state": options.seed,
+    }
+    model.set_params(**{k: None if v == "none" else v for k, v in given.items() if v is not None})
+    _on_device(model.features, options)
+    options.preset = name
+    return data, model
+
+
+def _demo(options: Namespace) -> None:
+    from fourierscat.jobs.demo import SONGS, demo
+
+    print(
+        f"Synthesising {', '.join(SONGS)} in noise, and training a forest on their features...",
+        flush=True,
+    )
+    result = demo(options.output, options.jobs)
+    print(f"Held-out accuracy: {result.scores['accuracy']:.1%} on {len(result.y)} clips")
+    print(f"Wrote {options.output}")
+
+
+def _extract(options: Namespace) -> int:
+    from fourierscat.jobs.extract import extract
+
+    parameters = Parameters(**_parameters(options))
+    summary = extract(
+        options.inputs, options.output, parameters,
+        window=options.window, hop=options.hop, comm=options.comm, progress=True,
+    )  # fmt: skip
+    if parameters.sample_rate is None and summary.n_files and parallel.is_leader(options.comm):
+        print(f"Sample rate: {summary.sample_rate:.0f} Hz, chosen to hold every file")
+    return _summarize(summary, options)
+
+
+def _describe(options: Namespace) -> None:
+    from fourierscat.jobs.describe import describe_model, describe_parameters
+
+    if options.model is None:
+        print(
+            describe_parameters(Parameters(**_parameters(options)), options.duration, options.bands)
+        )
+    else:
+        print(describe_model(_load_model(options.model, options), options.top))
+
+
+def _plot(options: Namespace) -> None:
+    from fourierscat.fourier.transformer import FourierScattering
+    from fourierscat.jobs.picture import picture, read_excerpt
+    from fourierscat.plots.figures import check_picture_path, save_figure
+
+    check_picture_path(options.output, [options.input] if options.input else [])
+    clip = options.input and read_excerpt(options.input, options.start, options.duration)
+    title = (options.input or "") + (f", from {options.start:g} s" if options.start else "")
+    scattering = FourierScattering(**_parameters(options))
+    save_figure(picture(scattering, clip, as_tuple(options.panels), title), options.output)
+    print(f"Wrote {options.output}")
+
+
+def _train(options: Namespace) -> None:
+    from fourierscat.jobs.train import train, training_cases
+    from fourierscat.learn.model_file import save
+
+    data, model = parallel.on_every_rank(lambda: _data_and_preset(options), options.comm)
+    parallel.on_leader(lambda: check_output(options.output, data.files), options.comm)
+    model = train(data, model, options.comm)
+    parallel.on_leader(lambda: save(model, options.output), options.comm)
+    if parallel.is_leader(options.comm):
+        n_cases = len(training_cases(data).labels)
+        print(
+            f"Wrote {options.output}: the {options.preset} preset, trained on {n_cases:,} cases of "
+            f"{len(model.classes_)} classes, with {len(model.feature_importances_):,} features"
+            + "; the test split was left out"
+            * (n_cases < len(data.labels))
+        )
+
+
+def _evaluate(options: Namespace) -> None:
+    from fourierscat.jobs import text
+    from fourierscat.jobs.evaluate import cross_validate, make_folds, score_model
+    from fourierscat.jobs.labelled import load_labelled
+    from fourierscat.jobs.predict import needed_rows
+
+    if path := options.model or options.leading_model:
+        if given := [name for name in _MODEL_OPTIONS if getattr(options, name) is not None]:
+            raise InputError(
+                f"--{given[0].replace('_', '-')} cannot change a model that is trained"
+            )
+        model = _load_model(path, options)
+        data = load_labelled(
+            options.data,
+            window=model.window,
+            interpolate=options.interpolate,
+            needed=lambda series: needed_rows(model, series),
+        )
+        _check_outputs([options.json, options.report], [path, *data.files])
+        result = score_model(data, model)
+    else:
+        data, model = _data_and_preset(options)
+        _check_outputs([options.json, options.report], data.files)
+        result = cross_validate(data, model, make_folds(data, options.folds))
+    title = f"{path or f'The {options.preset} preset'} on {options.data}"
+    if options.json:
+        _write_json(options.json, result.to_json())
+    if options.report:
+        from fourierscat.jobs.report import write_report
+
+        write_report(result, options.report, title)
+    print(f"{title}: {len(result.y):,} cases, scored by {result.method}", *result.notes, sep="\n")
+    print(
+        "",
+        text.aligned(text.class_rows(result)),
+        "",
+        text.aligned(text.score_rows(result)),
+        sep="\n",
+    )
+
+
+def _predict(options: Namespace) -> int:
+    from fourierscat.jobs.detect import detect
+    from fourierscat.jobs.predict import predict
+
+    detection = {name: getattr(options, name) for name in _DETECTION_OPTIONS if name in options}
+    if detection and "window" not in detection and detection != {"format": "csv"}:
+        raise InputError(f"--{next(iter(detection))} is for detection, which needs --window")
+    model = parallel.on_every_rank(lambda: _load_model(options.model, options), options.comm)
+    parallel.on_leader(lambda: check_output(options.output, [options.model]), options.comm)
+    common = {"comm": options.comm, "progress": True}
+    if "window" in detection:
+        if detection["window"] is None:
+            detection["window"] = model.window or 3.0
+        summary = detect(model, options.inputs, options.output, **detection, **common)
+    else:
+        summary = predict(
+            model,
+            options.inputs,
+            options.output,
+            top=options.top,
+            interpolate=options.interpolate,
+            **common,
+        )
+    return _summarize(summary, options)
+
+
+def _compare(options: Namespace) -> None:
+    from fourierscat.jobs import text
+    from fourierscat.jobs.compare import compare, standard_variants
+    from fourierscat.jobs.evaluate import make_folds
+    from fourierscat.jobs.labelled import load_labelled
+    from fourierscat.plots import plot_comparison
+    from fourierscat.plots.figures import check_picture_path, new_figure, save_figure
+
+    data = load_labelled(options.data, interpolate=options.interpolate)
+    check_picture_path(options.output)
+    _check_outputs([options.output, options.json], data.files)
+    folds = make_folds(data, options.folds)
+    print(
+        f"Comparing on {len(data.labels):,} cases, by {folds.method}",
+        *folds.notes,
+        sep="\n",
+        flush=True,
+    )
+    rows = compare(data, standard_variants(device=options.device), folds=folds, n_jobs=options.jobs)
+    if options.json:
+        _write_json(options.json, [row.to_json() for row in rows])
+    figure = new_figure(8, 4.5)
+    plot_comparison(rows, ax=figure.add_subplot())
+    save_figure(figure, options.output)
+    print("", text.aligned(text.comparison_rows(rows)), "", f"Wrote {options.output}", sep="\n")
+
+
+_COMMANDS: dict[str, Any] = {
+    "demo": _demo,
+    "extract": _extract,
+    "describe": _describe,
+    "plot": _plot,
+    "train": _train,
+    "evaluate": _evaluate,
+    "predict": _predict,
+    "compare": _compare,
+}

@@ -1,0 +1,51 @@
+"""The `fourierscat` command: messages and exit codes."""
+
+import os
+import sys
+import warnings
+
+from fourierscat.cli.arguments import parse
+from fourierscat.errors import InputError
+
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+def main(arguments: list[str] | None = None) -> int:
+    """Return 0, 1 if some files failed, 2 if nothing could be done, or 130 after Ctrl-C."""
+    options = parse(sys.argv[1:] if arguments is None else arguments)
+    options.comm = None
+    try:
+        if "numpy" not in sys.modules:
+            # Our own threads do the sharing. BLAS's would fight them, and make results depend on
+            # the number of cores.
+            os.environ.update({name: os.environ.get(name, "1") for name in _BLAS_THREADS})
+        for stream in sys.stdout, sys.stderr:
+            getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+        from fourierscat.cli import commands
+
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
+            return commands.run(options)
+    except KeyboardInterrupt:
+        can_resume = options.command in ("extract", "predict")
+        print(
+            "\ninterrupted" + "; the same command goes on from here" * can_resume, file=sys.stderr
+        )
+        sys.stderr.flush()
+        os._exit(130)  # threads may be deep in a file, and all that matters is on the disk
+    except BrokenPipeError:  # as under `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (InputError, OSError, MemoryError) as error:
+        message = f"not enough memory: {error}" if isinstance(error, MemoryError) else error
+        # Every rank is told of a failure on any, so one voice is enough.
+        if options.comm is None or options.comm.rank == 0 or not isinstance(error, InputError):
+            print(f"fourierscat: error: {message}", file=sys.stderr, flush=True)
+        if options.comm is not None and not isinstance(error, InputError):
+            options.comm.Abort(2)
+        return 2
+    except Exception:
+        if options.comm is None:
+            raise
+        sys.excepthook(*sys.exc_info())
+        return options.comm.Abort(2)  # or the other ranks would wait for this one for ever

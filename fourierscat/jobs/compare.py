@@ -1,0 +1,81 @@
+"""Features and classifiers side by side, on the same folds."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from fourierscat.fourier.transformer import FourierScattering
+from fourierscat.jobs.evaluate import Evaluation, Folds, cross_validate, make_folds
+from fourierscat.jobs.labelled import Labelled
+from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.metrics import interval
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """One row. `differences` are paired 95 % intervals, against the first row of its classifier."""
+
+    name: str
+    classifier: str
+    n_columns: int
+    seconds: float  # to compute the features, decoding included
+    evaluation: Evaluation
+    baseline: Evaluation
+
+    @property
+    def differences(self) -> dict[str, list[float]]:
+        return interval(self.evaluation.resampled - self.baseline.resampled)
+
+    def to_json(self) -> dict[str, Any]:
+        facts = {"name": self.name, "classifier": self.classifier, "columns": self.n_columns}
+        scores = self.evaluation.scores | {"intervals": interval(self.evaluation.resampled)}
+        return (
+            facts | scores | {"differences": self.differences, "extraction_seconds": self.seconds}
+        )
+
+
+def standard_variants(**options: Any) -> dict[str, FourierScattering]:
+    """Return the default scattering, and then others that differ from it in one way each."""
+    changes: dict[str, dict[str, Any]] = {
+        "S + V": {},
+        "S": {"invariants": ("mean",)},
+        "V": {"invariants": ("dispersion",)},
+        "one layer": {"J": 8, "Q": 8},
+        "three layers": {"J": (8, 12, 12), "Q": (8, 1, 1)},
+        "second layer Q = 2": {"Q": (8, 2)},
+        "modulus": {"nonlinearity": "modulus"},
+    }
+    return {name: FourierScattering(**options | change) for name, change in changes.items()}
+
+
+def compare(
+    data: Labelled,
+    transformers: Mapping[str, Any] | None = None,
+    classifiers: Sequence[Any] = ("forest", "logistic"),
+    *,
+    folds: Folds | None = None,
+    n_jobs: int | None = None,
+) -> list[Comparison]:
+    """Score each named transformer, of this package or not, under each classifier."""
+    folds, rows = folds or make_folds(data), []
+    baselines: dict[int, Evaluation] = {}
+    for name, transformer in (transformers or standard_variants()).items():
+        model = SignalClassifier(transformer, selector=None, n_jobs=n_jobs)
+        model.prepare([*data.cases[:1]])  # so that the first one timed does not pay for start-up
+        started = time.perf_counter()
+        dataset = model.prepare(data.cases)
+        for each, table in zip(dataset.transformers, dataset.tables):
+            if table is None:  # each fold fits its own, so time one pass as a sample
+                each.fit_transform(data.cases)
+        seconds = time.perf_counter() - started
+        for index, classifier in enumerate(classifiers):
+            result = cross_validate(data, model.set_params(classifier=classifier), folds, dataset)
+            n_columns = len(result.models[0].feature_importances_)
+            label = classifier if isinstance(classifier, str) else type(classifier).__name__
+            rows.append(
+                Comparison(
+                    name, label, n_columns, seconds, result, baselines.setdefault(index, result)
+                )
+            )
+    return rows

@@ -1,0 +1,153 @@
+"""Timed detections in long recordings."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fourierscat.errors import InputError, check_choice, check_positive
+from fourierscat.io.annotations import Annotation, Selection, write_audacity, write_raven
+from fourierscat.io.audio import AudioFile
+from fourierscat.io.features import TABLE_SUFFIXES, Rows, check_table_path, write_table
+from fourierscat.io.files import suffix_of
+from fourierscat.jobs.batch import Batch, Summary, open_batch
+from fourierscat.jobs.predict import Inputs, fingerprint, hears_audio
+from fourierscat.learn.activity import presence
+from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.parallel import on_leader
+from fourierscat.signals import Array, Case
+
+FORMATS = ("csv", "raven", "audacity")
+DETECTION = np.dtype([("start", "f8"), ("end", "f8"), ("class", "i8"), ("probability", "f8")])
+
+
+def find_detections(
+    model: SignalClassifier,
+    recording: Case | AudioFile,
+    *,
+    window: float,
+    hop: float | None = None,
+    threshold: float = 0.5,
+    background: Iterable[str] = (),
+    steady: bool = False,
+    n_threads: int = 1,
+) -> Array:
+    """Return `DETECTION` records: runs of touching windows in which a class passes `threshold`.
+
+    Classes named in `background`, or called "background", are never reported. A window in which
+    nothing stands out is no evidence for any class, unless `steady` says that steady sounds count.
+    """
+    ignored = {"background", *(name.casefold() for name in background)}
+    is_reported = np.array([str(label).casefold() not in ignored for label in model.classes_])
+    found: list[list] = []
+    latest: dict[int, list] = {}
+    for batch, scores in model.scan(recording, window, hop or window / 2, n_threads):
+        weights = batch.contrasts > 0 if steady else presence(batch.contrasts)
+        probabilities = model.head_.probabilities(scores * weights[:, None])
+        # With two classes, no evidence at all would still be a probability of a half.
+        is_heard = weights >= 0.5
+        for row, label in zip(
+            *np.nonzero((probabilities >= threshold) & is_reported & is_heard[:, None])
+        ):
+            start, end, probability = batch.starts[row], batch.ends[row], probabilities[row, label]
+            run = latest.get(label)
+            if run is not None and start <= run[1] + 1e-4:
+                run[1], run[3] = end, max(run[3], probability)
+            else:
+                latest[label] = [start, end, label, probability]
+                found.append(latest[label])
+    return np.array(list(map(tuple, found)), DETECTION)
+
+
+def detect(
+    model: SignalClassifier,
+    inputs: Inputs,
+    output: str | os.PathLike,
+    *,
+    window: float,
+    hop: float | None = None,
+    threshold: float = 0.5,
+    background: Iterable[str] = (),
+    steady: bool = False,
+    format: str | None = None,
+    comm: Any = None,
+    progress: bool = False,
+) -> Summary:
+    """Write `find_detections` of each recording as a table, for Raven or for Audacity."""
+    if not hears_audio(model):
+        raise InputError("this model is for series; only a model of recordings can scan in windows")
+    format = _choose_format(output, format)
+    settings: dict[str, Any] = {
+        "window": check_positive("window", window),
+        "hop": None if hop is None else check_positive("hop", hop),
+        "threshold": check_positive("threshold", threshold, 1),
+        "background": sorted(background),
+        "steady": steady,
+    }
+    labels = list(map(str, model.classes_))
+    for name in settings["background"]:
+        if name.casefold() not in map(str.casefold, labels):
+            raise InputError(f"the model has no class {name!r}; it has {', '.join(labels)}")
+
+    def process(file: AudioFile, n_threads: int) -> Iterator[Array]:
+        yield find_detections(model, file, n_threads=n_threads, **settings)
+
+    def check_files() -> None:
+        if format == "audacity" and len(batch.files) > 1:
+            raise InputError(
+                "Audacity labels belong to one recording; for several, use raven or csv"
+            )
+
+    with open_batch(inputs, output, model.n_jobs, comm, progress) as batch:
+        on_leader(check_files, comm)
+        batch.run(process, f"{fingerprint(model)} {settings}")
+        batch.finish(lambda: _write(batch, model, format))
+    return batch.summary
+
+
+def _choose_format(output: str | os.PathLike, format: str | None) -> str:
+    if format is None and os.fspath(output).lower().endswith(".selections.txt"):
+        return "raven"
+    if format is None and suffix_of(output) not in TABLE_SUFFIXES:
+        raise InputError(
+            f"say which format {output} is to have: raven or audacity; or name it .csv"
+        )
+    check_choice("format", format or "csv", FORMATS)
+    if format in (None, "csv"):
+        check_table_path(output)
+    return format or "csv"
+
+
+def _write(batch: Batch, model: SignalClassifier, format: str) -> None:
+    def rows() -> Iterator[Rows]:
+        for file, _, parts in batch.results(DETECTION):
+            found = next(parts)
+            facts = {
+                "file": np.full(len(found), file, object),
+                "start": found["start"].round(6),
+                "end": found["end"].round(6),
+                "label": model.classes_[found["class"]],
+                "probability": found["probability"].round(6),
+            }
+            yield Rows(facts, np.empty((len(found), 0)))
+
+    def selections() -> Iterator[Selection]:
+        hertz = np.concatenate([each.feature_table()["frequency1"] for each in model.features_])
+        hertz, before = hertz[np.isfinite(hertz)], 0.0
+        low, high = (hertz.min(), hertz.max()) if len(set(hertz)) > 1 else (0, np.inf)
+        for file, finished, parts in batch.results(DETECTION):
+            for start, end, label, probability in next(parts).tolist():
+                annotation = Annotation(Path(file), start, end, str(model.classes_[label]))
+                yield Selection(
+                    annotation, before, (low, min(high, finished.rate / 2)), probability
+                )
+            before += finished.duration
+
+    if format == "csv":
+        write_table(batch.output, rows)
+    elif format == "raven":
+        write_raven(batch.output, selections(), several_files=len(batch.files) > 1)
+    else:
+        write_audacity(batch.output, (each.annotation for each in selections()))

@@ -1,0 +1,67 @@
+"""Results as rows of text, for a terminal or a page."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from fourierscat.learn.metrics import interval
+
+if TYPE_CHECKING:
+    from fourierscat.jobs.compare import Comparison
+    from fourierscat.jobs.evaluate import Evaluation
+
+_TITLES = {
+    "accuracy": "Accuracy",
+    "balanced_accuracy": "Balanced accuracy",
+    "top3": "Top-3",
+    "map": "MAP",
+}
+
+
+def aligned(rows: Sequence[Sequence[Any]]) -> str:
+    cells = [[" ".join(str(cell).split()) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def score_rows(result: "Evaluation") -> list[tuple[str, ...]]:
+    rows = [
+        (_TITLES[name], f"{result.scores[name]:.3f}", f"{low:.3f} to {high:.3f}")
+        for name, (low, high) in interval(result.resampled).items()
+    ]
+    return [("Score", "Value", "95 % interval"), *rows]
+
+
+def class_rows(result: "Evaluation") -> list[tuple[str, ...]]:
+    rows = [
+        (
+            label,
+            str(found["cases"]),
+            *(
+                "-" if found[k] is None else f"{found[k]:.2f}"
+                for k in ("recall", "precision", "map")
+            ),
+        )
+        for label, found in result.per_class().items()
+    ]
+    return [("Class", "Cases", "Recall", "Precision", "MAP"), *rows]
+
+
+def comparison_rows(comparisons: Sequence["Comparison"]) -> list[tuple[str, ...]]:
+    rows = [
+        ("Features", "Classifier", "Columns", "Seconds", "Accuracy", "MAP", "Change in MAP (95 %)")
+    ]
+    for row in sorted(comparisons, key=lambda row: row.classifier):
+        scores, (low, high) = row.evaluation.scores, row.differences["map"]
+        change = f"{scores['map'] - row.baseline.scores['map']:+.3f} ({low:+.3f} to {high:+.3f})"
+        rows.append(
+            (
+                row.name,
+                row.classifier,
+                str(row.n_columns),
+                f"{row.seconds:.1f}",
+                f"{scores['accuracy']:.3f}",
+                f"{scores['map']:.3f}",
+                "" if row.evaluation is row.baseline else change,
+            )
+        )
+    return list(rows)

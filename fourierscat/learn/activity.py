@@ -1,0 +1,55 @@
+"""How much is happening in a window of sound."""
+
+from functools import lru_cache
+
+import numpy as np
+import scipy.fft
+
+from fourierscat.signals import Array, Clip
+
+_FRAME_SECONDS = 0.02
+_LOWEST_HERTZ = 200
+_NARROWEST_BAND = 4  # bins: fewer would flicker in plain noise as if something had happened
+#: Steady noise stays below this contrast, in decibels.
+NOISE_CONTRAST = 7.0
+_CLEAR_CONTRAST = 13.0
+
+
+@lru_cache(maxsize=16)
+def _analysis(rate: float) -> tuple[Array, Array]:
+    """Return a frame's taper, and the matrix that averages its bins in third-octave bands."""
+    n = scipy.fft.next_fast_len(max(round(_FRAME_SECONDS * rate), 32), real=True)
+    edges = [min(max(2, round(_LOWEST_HERTZ * n / rate)), n // 4)]
+    while (edge := max(edges[-1] + _NARROWEST_BAND, round(edges[-1] * 2 ** (1 / 3)))) <= n // 2:
+        edges.append(edge)
+    low, high, bins = np.array(edges[:-1]), np.array(edges[1:]), np.arange(n // 2 + 1)[:, None]
+    bands = ((low <= bins) & (bins < high)) / (high - low)
+    return np.hanning(n).astype(np.float32), bands.astype(np.float32)
+
+
+def contrast(clip: Clip) -> float:
+    """Return by how many decibels the most prominent moment of any band exceeds its usual level."""
+    taper, bands = _analysis(clip.rate)
+    n_frames = clip.samples.shape[1] // len(taper)
+    samples = clip.samples[0]
+    if len(clip.samples) > 1:  # a channel that the model does not use may hold anything
+        samples = clip.samples[np.isfinite(clip.samples).all(axis=1)].mean(axis=0)
+    if n_frames < 4 or not (size := float(samples.max()) - float(samples.min())):
+        return 0.0
+    frames = samples[: n_frames * len(taper)].reshape(n_frames, -1) - np.float32(samples[0])
+    spectra = scipy.fft.rfft(frames.astype(np.float32, copy=False) * (taper / np.float32(size)))
+    power = (spectra.real**2 + spectra.imag**2) @ bands
+    power = power[:-2] + power[1:-1] + power[2:]
+    # Above a codec's cut-off there is only its own rounding, which comes and goes.
+    usual = np.quantile(power, 0.4, axis=0) + 1e-5 * power.mean() + 1e-20
+    return float(10 * np.log10(max((power.max(axis=0) / usual).max(), 1)))
+
+
+def presence(contrasts: Array) -> Array:
+    """Return how far a window's evidence counts: hardly in steady noise, fully for a clear sound."""
+    return np.interp(contrasts, [NOISE_CONTRAST, _CLEAR_CONTRAST], [0.01, 1])
+
+
+def prominence(contrasts: Array) -> Array:
+    """Return a window's weight among those of its recording: its amplitude over the background."""
+    return 10 ** (np.minimum(contrasts, 60) / 20)

@@ -1,0 +1,64 @@
+"""Any scikit-learn transformer, made to look like one of ours, so that it can be compared."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from fourierscat.errors import InputError
+from fourierscat.features import SignalTransformer
+from fourierscat.signals import Array, Signals
+
+
+class Foreign(SignalTransformer):
+    """What it learns is unknown, so it is fitted again in every fold."""
+
+    on_demand = True
+
+    def __init__(self, transformer: Any, n_jobs: int | None = None) -> None:
+        self.transformer = transformer
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fitted_ = clone(self.transformer).fit(_as_given(X))
+        self.n_channels_ = len(X[0]) if isinstance(X[0], np.ndarray) else 1
+        self.kept_ = None
+        self.width_ = self.compute(X[:1]).shape[1]
+        return self
+
+    def transform(self, X: Any) -> Array:
+        return self.compute(X)
+
+    def compute(self, signals: Signals) -> Array:
+        values = np.asarray(self.fitted_.transform(_as_given(signals)), float)
+        return values if self.kept_ is None else values[:, self.kept_]
+
+    @property
+    def n_columns_(self) -> int:
+        return self.width_ if self.kept_ is None else len(self.kept_)
+
+    @property
+    def channels_(self) -> Array:
+        return np.arange(self.n_channels_)
+
+    def _describe(self) -> dict[str, Array]:
+        columns = np.arange(self.width_) if self.kept_ is None else self.kept_
+        return {"name": np.char.mod("x%d", columns), "channel": 0 * columns}
+
+    def _refuse(self, *_: Any) -> Any:
+        raise InputError(
+            f"{type(self.transformer).__name__} is not a fourierscat transformer, so it can be neither saved nor costed"
+        )
+
+    multiply_accumulates = get_state = set_state = _refuse
+
+
+def _as_given(signals: Signals) -> Any:
+    """Undo the channel axis that single-channel cases were given."""
+    if isinstance(signals, np.ndarray):
+        return signals[:, 0] if signals.shape[1] == 1 else signals
+    return [
+        str(case) if isinstance(case, Path) else case[0] if np.shape(case)[:1] == (1,) else case  # type: ignore[index]
+        for case in signals
+    ]

@@ -1,0 +1,129 @@
+"""Ridge classification, with its penalty and its temperature both chosen on held-out scores."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+
+from fourierscat.signals import Array
+
+_ALPHAS = np.logspace(-3, 5, 13)
+_MOST_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class _Decomposition:
+    """A weighted, centred design as U S Vᵀ, which solves the ridge for every penalty at once."""
+
+    centre: Array
+    prior: Array
+    root_weights: Array
+    design: Array
+    targets: Array
+    squares: Array  # S²
+    left: Array  # U
+    projected: Array  # Uᵀ targets
+
+    @classmethod
+    def of(cls, values: Array, targets: Array, weights: Array) -> "_Decomposition":
+        centre, prior = weights @ values / weights.sum(), weights @ targets / weights.sum()
+        root = np.sqrt(weights)[:, None]
+        design, targets = (values - centre) * root, (targets - prior) * root
+        is_wide = design.shape[1] > len(design)
+        squares, vectors = np.linalg.eigh(design @ design.T if is_wide else design.T @ design)
+        real = squares > 1e-11 * squares[-1]
+        squares, vectors = squares[real], vectors[:, real]
+        left = vectors if is_wide else design @ (vectors / np.sqrt(squares))
+        return cls(centre, prior, root, design, targets, squares, left, left.T @ targets)
+
+    def solve(self, alpha: float) -> tuple[Array, Array]:
+        coefficients = self.design.T @ (
+            self.left @ (self.projected / (self.squares + alpha)[:, None])
+        )
+        return coefficients, self.prior - self.centre @ coefficients
+
+    def leave_one_out(self) -> Callable[[float], Array]:
+        squared, root = self.left**2, self.root_weights
+
+        def scores(alpha: float) -> Array:
+            kept = self.squares / (self.squares + alpha)
+            leverage = (squared @ kept)[:, None] + root**2 / (root**2).sum()
+            residual = self.targets - self.left @ (self.projected * kept[:, None])
+            return (self.targets - residual / np.maximum(1 - leverage, 1e-12)) / root + self.prior
+
+        return scores
+
+
+def _leave_groups_out(
+    values: Array, targets: Array, weights: Array, groups: Array
+) -> Callable[[float], Array]:
+    """Hold out whole groups: a window is too easy to guess from the others of its recording."""
+    names, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
+    by_class = np.argsort(targets[first_rows].argmax(axis=1), kind="stable")
+    fold_of_row = np.argsort(by_class)[group_of_row] % min(_MOST_FOLDS, len(names))
+    folds = []
+    for fold in range(fold_of_row.max() + 1):
+        held = fold_of_row == fold
+        fit = _Decomposition.of(values[~held], targets[~held], weights[~held])
+        mapped = (values[held] - fit.centre) @ (fit.design.T @ fit.left)
+        folds.append((held, mapped, fit.projected, fit.squares, fit.prior))
+
+    def scores(alpha: float) -> Array:
+        out = np.empty(targets.shape)
+        for held, mapped, projected, squares, prior in folds:
+            out[held] = mapped @ (projected / (squares + alpha)[:, None]) + prior
+        return out
+
+    return scores
+
+
+def fit_ridge(
+    values: Array, y: Array, weights: Array, groups: Array | None
+) -> tuple[Array, Array, Array]:
+    """Return the coefficients, the intercepts, and each row's scores when it was held out."""
+    targets = (y[:, None] == np.arange(y.max() + 1)).astype(float)
+    fit = _Decomposition.of(values, targets, weights)
+    # A class within one group can never be guessed from the others, which says nothing of alpha.
+    can_hold_out = groups is not None and np.median(_groups_per_class(y, groups)) > 1
+    if groups is not None and can_hold_out:
+        held_out = _leave_groups_out(values, targets, weights, groups)
+    else:
+        held_out = fit.leave_one_out()
+    errors = [weights @ ((held_out(alpha) - targets) ** 2).sum(axis=1) for alpha in _usable(fit)]
+    alpha = _usable(fit)[np.argmin(errors)]
+    return *fit.solve(alpha), held_out(alpha)
+
+
+def _usable(fit: _Decomposition) -> Array:
+    """Leave out penalties that drown every feature. With a case or two in a class, leaving one
+    out would choose them, and the model would know nothing but the classes' sizes."""
+    return _ALPHAS[: max(1, np.searchsorted(_ALPHAS, fit.squares.max(initial=0)))]
+
+
+def _groups_per_class(y: Array, groups: Array) -> Array:
+    return np.bincount(np.unique(np.stack([y, groups]), axis=1)[0])
+
+
+def softmax(scores: Array) -> Array:
+    shifted = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return shifted / shifted.sum(axis=1, keepdims=True)
+
+
+def fit_sharpness(scores: Array, y: Array) -> float:
+    """Return the positive factor, one over a temperature, that makes `softmax` honest on `scores`.
+
+    As in Platt's method, n correct cases justify a certainty of (n + 1) / (n + 2) and no more.
+    """
+    centred = scores - scores.max(axis=1, keepdims=True)
+    doubt, n_classes = 1 / (len(y) + 2), scores.shape[1]
+    true = centred[np.arange(len(y)), y]
+    expected = (1 - doubt) * true + doubt * (centred.sum(axis=1) - true) / (n_classes - 1)
+    spread = -centred.mean() or 1.0
+
+    def log_loss(log_factor: float) -> float:
+        factor = np.exp(log_factor) / spread
+        return np.mean(np.log(np.exp(factor * centred).sum(axis=1)) - factor * expected)
+
+    best = minimize_scalar(log_loss, bounds=(-5, 6), method="bounded", options={"xatol": 0.01})
+    return float(np.exp(best.x) / spread)

@@ -1,0 +1,25 @@
+"""Pictures. Each function draws on the Matplotlib axes that it is given, and returns the artists."""
+
+from fourierscat.plots.network import (
+    plot_bank,
+    plot_invariants,
+    plot_littlewood_paley,
+    plot_scalogram,
+    plot_second_order,
+    plot_sparsity,
+    plot_waveform,
+)
+from fourierscat.plots.results import plot_comparison, plot_confusion, plot_reliance
+
+__all__ = [
+    "plot_bank",
+    "plot_comparison",
+    "plot_confusion",
+    "plot_invariants",
+    "plot_littlewood_paley",
+    "plot_reliance",
+    "plot_scalogram",
+    "plot_second_order",
+    "plot_sparsity",
+    "plot_waveform",
+]
