@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fourierscat.errors import InputError, check_positive
-from fourierscat.fourier import fftw
+from fourierscat.fourier import lengths
 from fourierscat.fourier.arrays import Values, like, namespace, zeros
 from fourierscat.fourier.engine import Measures, durations
 from fourierscat.fourier.network import Network
@@ -99,7 +99,7 @@ def _evaluate(bins: Values, turn: float, n_frames: int) -> Values:
         basis = like(bins, np.concatenate([np.cos(angles), -np.sin(angles)]))
         return namespace(bins).concat([bins.real, bins.imag], axis=2) @ basis
     # Frames need not divide the buffer, so this is a chirp transform: k·f = (k² + f² − (f − k)²)/2.
-    fft, n = namespace(bins).fft, fftw.signal_length(n_bins + n_frames)
+    fft, n = namespace(bins).fft, lengths.signal_length(n_bins + n_frames)
     lags = np.arange(1 - n_bins, max(n_bins, n_frames))
     chirp = np.exp(1j * math.pi * (turn * lags**2 % 2))
     ahead = like(bins, chirp[n_bins - 1 :])

@@ -9,11 +9,10 @@ import ctypes
 import sys
 import threading
 import weakref
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyfftw
 from llvmlite import ir
 from numba import types
@@ -24,42 +23,6 @@ from fourierscat.signals import Array
 ALIGNMENT = 64
 _BACKWARD, _ESTIMATE = 1, 1 << 6
 _planner_lock = threading.RLock()  # FFTW's planner is not thread-safe; its execution is
-
-
-def _ladder(*rungs: tuple[tuple[int, ...], int, int]) -> Array:
-    """Return the even lengths from `2**low` to `2**high` that have one of these odd parts."""
-    return np.unique(
-        [
-            odd << shift
-            for odd_parts, low, high in rungs
-            for odd in odd_parts
-            for shift in range(1, high + 1)
-            if 2**low <= odd << shift <= 2**high
-        ]
-    )
-
-
-# Estimated plans are quickest on powers of two while these fit the first-level cache. Beyond it
-# they are up to twice as quick on lengths with several factors of five.
-_BAND_LENGTHS = _ladder(
-    ((1, 3, 5, 25), 1, 9),
-    ((1, 5), 9, 12),
-    ((3, 15, 45, 75, 125), 12, 14),
-    ((5, 25, 75, 125, 375, 625), 13, 40),
-)
-_SIGNAL_LENGTHS = _ladder(
-    ((1, 3, 5, 7, 9, 15, 25, 45), 1, 14), ((25, 125, 225, 375, 625, 1125, 1375), 14, 40)
-)
-
-
-def band_length(at_least: Array) -> Array:
-    """Round up to lengths at which the complex FFT is quick."""
-    return _BAND_LENGTHS[np.searchsorted(_BAND_LENGTHS, at_least)]
-
-
-def signal_length(at_least: float) -> int:
-    """Round up to one of a few lengths per octave, so that clips of many lengths share plans."""
-    return int(_SIGNAL_LENGTHS[np.searchsorted(_SIGNAL_LENGTHS, int(np.ceil(at_least)))])
 
 
 def aligned(shape: int | tuple[int, ...], dtype: Any) -> Array:
@@ -84,32 +47,32 @@ def _destroy(dtype: str, handle: int) -> None:
 
 
 class Transform:
-    """An unnormalised FFT between two aligned arrays. Whoever uses `handle` must hold this object."""
+    """An unnormalised FFT between two aligned arrays. Hold it for as long as `handle` is in use.
 
-    def __init__(self, n: int, dtype: str, real: bool) -> None:
+    It is the forward FFT of `n` reals if `real`, and otherwise the inverse of `n` complex numbers.
+    With `columns`, it runs down that many columns of matrices whose rows are `strides` apart.
+    """
+
+    def __init__(
+        self, n: int, dtype: str, real: bool = False, columns: int = 1, strides: tuple = (1, 1)
+    ) -> None:
         integer, pointer = ctypes.c_int, ctypes.c_void_p
         # An estimated plan looks only at where the arrays start.
-        source, target = aligned(1, dtype), aligned(1, dtype)
-        arrays = source.ctypes.data, target.ctypes.data
+        arrays = aligned(1, dtype), aligned(1, dtype)
+        source, target = ((a.ctypes.data, None, stride, 1) for a, stride in zip(arrays, strides))
+        flags = (_ESTIMATE,) if real else (_BACKWARD, _ESTIMATE)
+        layout = [pointer, pointer, integer, integer]
+        planner = _function(
+            dtype,
+            "plan_many_dft_r2c" if real else "plan_many_dft",
+            *[integer, pointer, integer, *layout, *layout, *[integer] * len(flags)],
+        )
         with _planner_lock:
             _function(dtype, "plan_with_nthreads", integer)(1)
-            if real:
-                planner = _function(dtype, "plan_dft_r2c_1d", integer, pointer, pointer, integer)
-                self.handle: int = planner(n, *arrays, _ESTIMATE)
-            else:
-                planner = _function(
-                    dtype, "plan_dft_1d", integer, pointer, pointer, integer, integer
-                )
-                self.handle = planner(n, *arrays, _BACKWARD, _ESTIMATE)
+            self.handle: int = planner(1, ctypes.byref(integer(n)), columns, *source, *target, *flags)
         if not self.handle:
             raise MemoryError(f"FFTW could not plan a transform of {n:,} points")
         weakref.finalize(self, _destroy, dtype, self.handle).atexit = False
-
-
-@lru_cache(maxsize=256)
-def band_transform(n: int, dtype: str, real: bool) -> Transform:
-    """Return the forward real, or else the inverse complex, FFT of a `band_length`."""
-    return Transform(n, dtype, real)
 
 
 @cache
@@ -133,3 +96,14 @@ def execute(_: Any, entry_point: Any, handle: Any, source: Any, target: Any) -> 
         builder.call(function, [builder.inttoptr(value, pointer) for value in arguments[1:]])
 
     return types.void(*[types.intp] * 4), generate
+
+
+@intrinsic
+def pointer_at(_: Any, address: Any, like: Any) -> Any:
+    """In a kernel, see the memory at an address as numbers of the array `like`'s type."""
+    kind = types.CPointer(like.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(kind))
+
+    return kind(types.intp, like), generate

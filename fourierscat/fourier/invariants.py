@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fourierscat.errors import InputError
-from fourierscat.fourier import fftw
+from fourierscat.fourier import lengths
 from fourierscat.fourier.arrays import Values, like, namespace, nonzero_or_one, to_numpy
 from fourierscat.fourier.averaging import Averaging
 from fourierscat.fourier.engine import Measures
@@ -97,7 +97,7 @@ class Coefficients:
                 if not asked[path]:
                     continue
                 band = bands[:, step["band_at"] : step["band_at"] + step["count"]]
-                n = int(fftw.band_length(max(4 * step["count"], 16)))
+                n = int(lengths.band_length(max(4 * step["count"], 16)))
                 inside = math.ceil(n * self.measures.n_samples / piece.plan.length)
                 envelopes = envelope_of(band, n, self.network.power)[:, :inside]
                 envelopes *= gain[:, None] ** self.network.degree[path]

@@ -12,6 +12,7 @@ from numpy import uint64 as index
 
 from fourierscat.compiled import kernel
 from fourierscat.fourier.fftw import execute
+from fourierscat.fourier.grids import address, analyse, in_time_order, respond
 from fourierscat.fourier.plan import BAND, CHILDREN, FRAMES, MEAN, PEAK, SILENT, SPECTRUM
 from fourierscat.signals import Array
 
@@ -55,12 +56,7 @@ def spectra(
         for i in range(len(fade)):
             inside[i] *= fade[i]
             inside[n - 1 - i] *= fade[i]
-        execute(fft[0], fft[1], _address(buffer), _address(out[row]))
-
-
-@kernel(inline=True)
-def _address(array: Array) -> Any:
-    return np.intp(array.ctypes.data)
+        execute(fft[0], fft[1], address(buffer, 0), address(out[row], 0))
 
 
 @kernel(reorder=True)
@@ -105,11 +101,11 @@ def _worst_alias(band: Array, count: int, n: int, energy: float, work: Array) ->
 
 
 @kernel(reorder=True)
-def _rectify(response: Array, n: int, gain: Any, power: bool, envelope: Array) -> None:
+def _rectify(response: Array, n: int, gain: Any, power: bool, envelope: Array, at: int) -> None:
     for i in range(n):
         real, imaginary = response[index(2 * i)], response[index(2 * i + 1)]
         squared = (real * real + imaginary * imaginary) * gain
-        envelope[i] = squared if power else np.sqrt(squared)
+        envelope[index(at + i)] = squared if power else np.sqrt(squared)
 
 
 @kernel(reorder=True)
@@ -128,25 +124,28 @@ def _sums(values: Array, begin: int, end: int, centre: Any) -> tuple[float, floa
 
 
 @kernel()
-def _crossfaded_moments(
-    envelope: Array, n: int, begin: float, end: float, ramp: float, one: Any
+def _crossfaded_sums(
+    envelope: Array, at: int, n: int, begin: float, end: float, ramp: float, one: Any
 ) -> tuple[float, float]:
-    """Return the moments of a block's share. Neighbours' grids differ, so shares blend smoothly."""
-    inner_begin, inner_end = math.ceil(begin + ramp), math.floor(end - ramp)
-    inner_end = max(inner_begin, inner_end)
-    first, second = _sums(envelope, inner_begin, inner_end, one)
-    total = first + (inner_end - inner_begin)
-    squares = second + first + total
+    """Return `_sums` about one for a block's share, the envelope being zero outside it.
+
+    Neighbouring blocks have other grids, so their shares must blend smoothly.
+    """
+    inner_begin = max(math.ceil(begin + ramp), 0)
+    inner_end = max(min(math.ceil(end - ramp), n), inner_begin)
+    first, second = _sums(envelope, at + inner_begin, at + inner_end, one)
+    n_outside = n - (inner_end - inner_begin)
+    first, second = first - n_outside, second + n_outside
     for low, high in (
-        (max(math.floor(begin - ramp), 0), inner_begin),
+        (max(math.ceil(begin - ramp), 0), inner_begin),
         (inner_end, min(math.ceil(end + ramp), n)),
     ):
         for i in range(low, high):
-            depth = min(max(min(i - begin, end - i) / ramp, -1.0), 1.0)
-            share = (0.5 + 0.5 * math.sin(0.5 * math.pi * depth)) * envelope[i]
-            total += share
-            squares += share * envelope[i]
-    return total / n, squares / n - (total / n) ** 2
+            value, depth = envelope[index(at + i)], min(i - begin, end - i) / ramp
+            share = (0.5 + 0.5 * math.sin(0.5 * math.pi * depth)) * value
+            first += share
+            second += share * (value - 2.0)
+    return first, second
 
 
 @kernel(reorder=True)
@@ -217,7 +216,8 @@ def cascade(
     interior: tuple[int, int],
     edges: Array,
     entry_points: tuple[int, int],
-    handles: Array,
+    grids: Array,
+    choices: Array,
     scratch: Array,
     outputs: tuple[Array, Array, Array, Array, Array, Array, Array],
 ) -> None:
@@ -227,12 +227,12 @@ def cascade(
     in float64: an eighth power would leave the range of float32.
     """
     mean, variance, peak, beyond, frames, bands, spectra = outputs
-    band, response, envelope = scratch[0], scratch[1], scratch[2]
-    spectrum = scratch[3:].ravel()  # one row per order: the current ancestors' spectra
+    band, matrix, response, envelope = scratch[0], scratch[1], scratch[2], scratch[3]
+    spectrum = scratch[4:].ravel()  # one row per order: the current ancestors' spectra
     row_bins = scratch.shape[1] // 2
     real = weights.dtype.type
     whole = interior[1] - interior[0] == length
-    size, grid = np.ones(len(scratch)), np.full(len(scratch), length)
+    size, points = np.ones(len(scratch)), np.full(len(scratch), length)
     work = np.empty(3 * _SLICES + 1)
     filled = row_bins  # bins of `band` that may not be zero
 
@@ -241,10 +241,10 @@ def cascade(
         for s in range(first_step, last_step):
             step = steps[s]
             order, count, n, wanted = step.order, step.count, step.grid, step.wanted
-            above, size[order], grid[order] = size[order - 1], 0.0, n
+            above, size[order], points[order] = size[order - 1], 0.0, n
             if count == 0 or above == 0:
                 continue
-            gain = real(1 / grid[order - 1])
+            gain = real(1 / points[order - 1])
             if order == 1:
                 energy = _filter(root, step.start, weights, step.weights_at, count, gain, band)
             else:
@@ -264,34 +264,41 @@ def cascade(
             for i in range(2 * count, 2 * filled):
                 band[index(i)] = 0
             filled = count
+            is_kept = wanted & (PEAK | FRAMES | CHILDREN | SPECTRUM) != 0
             for attempt in range(2):
-                n = step.grid if attempt else step.coarse_grid
-                execute(entry_points[0], handles[s, attempt], _address(band), _address(response))
-                _rectify(response, n, real(1 / energy), power, envelope)
-                spacing = length / n
+                grid = grids[choices[s, attempt]]
+                n, rows, width = grid.n, grid.rows, grid.width
+                spacing, first, second = length / n, 0.0, 0.0
                 begin, end = interior[0] / spacing, interior[1] / spacing
-                if whole:
-                    first, second = _sums(envelope, 0, n, real(1))
-                    centre, spread = 1 + first / n, second / n - (first / n) ** 2
-                else:
-                    ramp = step.ramp / spacing
-                    centre, spread = _crossfaded_moments(envelope, n, begin, end, ramp, real(1))
+                for row in range(rows):
+                    at = row * width * is_kept
+                    respond(grid, row, entry_points[0], band, matrix, response)
+                    _rectify(response, width, real(1 / energy), power, envelope, at)
+                    if whole:
+                        sums = _sums(envelope, at, at + width, real(1))
+                    else:
+                        span = (begin - row) / rows, (end - row) / rows, step.ramp / spacing / rows
+                        sums = _crossfaded_sums(envelope, at, width, *span, real(1))
+                    first, second = first + sums[0], second + sums[1]
+                centre, spread = 1 + first / n, second / n - (first / n) ** 2
                 allowed = _ALIAS_SHARE * min(spread if power else 1.0, 1.0)
                 if n == step.grid or _worst_alias(band, count, n, energy, work) < allowed:
                     break
             if not (power and whole):
                 mean[signal, s] = centre * scale
             variance[signal, s] = spread * scale * scale
+            if wanted & (PEAK | FRAMES):
+                in_time_order(grid, envelope, response)
             if wanted & PEAK:
                 low, high = int(begin), min(int(end) + 1, n)
-                top = _peak(envelope, n, low, high) if n < length else _largest(envelope, low, high)
+                top = _peak(response, n, low, high) if n < length else _largest(response, low, high)
                 peak[signal, s] = scale * top
             if wanted & FRAMES:
-                _integrate(envelope, n, edges, spacing, scale, frames[signal, step.frames_at])
+                _integrate(response, n, edges, spacing, scale, frames[signal, step.frames_at])
+            at = (order - 1) * row_bins
             if wanted & (CHILDREN | SPECTRUM):
-                at = (order - 1) * row_bins
-                target = _address(spectrum) + 2 * at * spectrum.itemsize
-                execute(entry_points[1], handles[s, 2], _address(envelope), target)
+                target = address(spectrum, 2 * at)
+                analyse(grid, entry_points, envelope, matrix, response, step.bins, target)
             if wanted & SPECTRUM:
                 kept = min(step.spectrum_bins, step.bins)
                 _hand_back(spectrum, at, kept, scale / n, spectra[signal], step.spectrum_at)

@@ -2,6 +2,7 @@
 
 import threading
 from functools import lru_cache
+from itertools import pairwise
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -10,7 +11,8 @@ import scipy.fft
 from fourierscat.fourier import fftw, kernels
 from fourierscat.fourier.arrays import Moments
 from fourierscat.fourier.executor import Outputs
-from fourierscat.fourier.plan import CHILDREN, SPECTRUM, Plan
+from fourierscat.fourier.grids import GRID, ROW_GAP, grid_of
+from fourierscat.fourier.plan import Plan
 from fourierscat.fourier.segments import Segment, fade_in
 from fourierscat.parallel import ordered_map
 from fourierscat.signals import Array, as_floats
@@ -31,32 +33,20 @@ def _buffer(name: str, n_rows: int, n_values: int, dtype: str) -> Array:
     return held[: n_rows * width].reshape(n_rows, width)
 
 
-class _Transforms:
+class _Grids:
     """The FFTs of one plan, which stay alive for as long as it does."""
 
     def __init__(self, plan: Plan) -> None:
-        steps = plan.steps
-        self.longest = int(steps["grid"].max(initial=1))
-        self.depth = int(steps["order"].max(initial=0))
-        self._held: list[fftw.Transform] = []
-        has_spectrum = steps["wanted"] & (CHILDREN | SPECTRUM) != 0
-        self.handles = np.stack(
-            [
-                self._handles(steps["coarse_grid"], plan.dtype, real=False),
-                self._handles(steps["grid"], plan.dtype, real=False),
-                self._handles(np.where(has_spectrum, steps["grid"], 2), plan.dtype, real=True),
-            ],
-            axis=1,
-        )
-
-    def _handles(self, grids: Array, dtype: str, real: bool) -> Array:
-        lengths, which = np.unique(grids, return_inverse=True)
-        found = [fftw.band_transform(n, dtype, real) for n in lengths.tolist()]
-        self._held += found
-        return np.array([each.handle for each in found], np.intp)[which]
+        sizes = np.stack([plan.steps["coarse_grid"], plan.steps["grid"]], axis=1)
+        distinct, which = np.unique(sizes, return_inverse=True)
+        self._held = [grid_of(n, plan.dtype) for n in distinct.tolist()]
+        self.records = np.array([grid.record for grid in self._held], GRID)
+        self.choices = which.reshape(sizes.shape)
+        widest = self.records["n"] + ROW_GAP * self.records["rows"]
+        self.scratch_shape = 4 + plan.steps["order"].max(initial=0), 2 * widest.max(initial=1)
 
 
-_transforms: WeakKeyDictionary[Plan, _Transforms] = WeakKeyDictionary()
+_grids: WeakKeyDictionary[Plan, _Grids] = WeakKeyDictionary()
 
 
 @lru_cache(maxsize=32)
@@ -106,7 +96,7 @@ class NumbaExecutor:
         edges: Array,
         n_threads: int,
     ) -> Outputs:
-        transforms = _transforms.get(plan) or _transforms.setdefault(plan, _Transforms(plan))
+        grids = _grids.get(plan) or _grids.setdefault(plan, _Grids(plan))
         n_signals, (n_band_bins, n_spectrum_bins, n_framed) = len(spectrum), plan.output_sizes
         per_step = np.zeros((4, n_signals, len(plan.steps)))
         frames = np.zeros((n_signals, n_framed, max(len(edges) - 1, 0)))
@@ -125,8 +115,9 @@ class NumbaExecutor:
                 interior or (0, plan.length),
                 edges,
                 fftw.entry_points(self.dtype),
-                transforms.handles,
-                _buffer("scratch", 3 + transforms.depth, 2 * transforms.longest, self.dtype),
+                grids.records,
+                grids.choices,
+                _buffer("scratch", *grids.scratch_shape, self.dtype),
                 (*per_step, frames, bands.view(float), spectra.view(float)),
             )
 
@@ -150,4 +141,4 @@ def _share_out(plan: Plan, n_threads: int) -> list[tuple[int, int]]:
     work = np.cumsum(plan.steps["grid"]) - plan.steps["grid"]
     share = 4 * n_threads * work[starts] // (work[-1] + 1)
     bounds = [*starts[np.unique(share, return_index=True)[1]].tolist(), len(plan.steps)]
-    return list(zip(bounds, bounds[1:]))
+    return list(pairwise(bounds))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fourierscat.fourier import fftw
+from fourierscat.fourier import lengths
 from fourierscat.fourier.network import Network
 from fourierscat.signals import Array
 
@@ -159,7 +159,7 @@ def _grids(
             points = np.maximum(points, 2 * heard[paths].astype(int))
             if not request.coarse:  # a maximum does not average its parent's aliases away
                 points = points * 3 // 2
-    return np.minimum(fftw.band_length(points), length)  # no finer than the signal itself
+    return np.minimum(lengths.band_length(points), length)  # no finer than the signal itself
 
 
 def _coarse_grids(network: Network, filters: Array, count: Array, bin_width: float) -> Array:
@@ -171,7 +171,7 @@ def _coarse_grids(network: Network, filters: Array, count: Array, bin_width: flo
     reach = np.maximum(layer.highs - layer.centres, layer.centres - layer.lows)[filters]
     shortest = _SHORTEST_COARSE_GRID if network.power else _FINE_MODULUS_GRID
     points = np.minimum(np.ceil(2 * reach / bin_width).astype(int), 2 * count)
-    return fftw.band_length(np.maximum(points, np.maximum(count, shortest)))
+    return lengths.band_length(np.maximum(points, np.maximum(count, shortest)))
 
 
 _plans: OrderedDict[tuple[Request, int, float], Plan] = OrderedDict()

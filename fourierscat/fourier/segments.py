@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from fourierscat.errors import InputError
-from fourierscat.fourier import fftw
+from fourierscat.fourier import lengths
 from fourierscat.fourier.arrays import Moments, Values, namespace
 from fourierscat.fourier.plan import Request
 from fourierscat.limits import MAX_FFT_LENGTH
@@ -83,7 +83,7 @@ def padded_length(tier: Tier, n_samples: int, stretch: float) -> int:
         length = n_samples
     else:
         gap = max(GAP_SPREADS * tier.spread * stretch, _RINGING)
-        length = fftw.signal_length(n_samples + min(gap, n_samples))
+        length = lengths.signal_length(n_samples + min(gap, n_samples))
     _check_length(length)
     return length
 
@@ -101,7 +101,7 @@ def _margin(tier: Tier, stretch: float) -> int:
 
 
 def _block_length(margin: int) -> int:
-    return fftw.signal_length(max(_SHORTEST_BLOCK, _MARGINS_PER_BLOCK * margin))
+    return lengths.signal_length(max(_SHORTEST_BLOCK, _MARGINS_PER_BLOCK * margin))
 
 
 def longest_buffer(tier: Tier) -> int:
@@ -173,7 +173,7 @@ class Cutter:
         return Segment(
             tier,
             self._gather(max(origin, 0), min(end + margin, self._n_samples)),
-            length=fftw.signal_length(end + margin - origin),
+            length=lengths.signal_length(end + margin - origin),
             fade=self._fade,
             offset=offset,
             lead=max(-origin, 0),

@@ -107,7 +107,7 @@ class AudioFile:
         # A length guessed from the bit rate is no promise, and is seldom a whole number.
         if claimed > self.n_samples + _TIMING_SLACK and claimed % 1 == 0 and not self.problems:
             self.problems.append(
-                f"cut short: {self.n_samples / self.rate:.2f} of {claimed / self.rate:.2f} s exist"
+                f"cut short: {self.n_samples / self.rate:.2f} of {float(claimed) / self.rate:.2f} s exist"
             )
 
     def _decoded(self) -> Iterator[Any]:
