@@ -1,3 +1,3 @@
-from fourierscat.cli.main import main
+from fourierscat.cli.main import run
 
-raise SystemExit(main())
+run()

@@ -1,8 +1,10 @@
 """The `fourierscat` command: messages and exit codes."""
 
+import gc
 import os
 import sys
 import warnings
+from typing import NoReturn
 
 from fourierscat.cli.arguments import parse
 from fourierscat.errors import InputError
@@ -49,3 +51,9 @@ def main(arguments: list[str] | None = None) -> int:
             raise
         sys.excepthook(*sys.exc_info())
         return options.comm.Abort(2)  # or the other ranks would wait for this one for ever
+
+
+def run() -> NoReturn:
+    code = main()
+    gc.freeze()  # or Python spends a third of a second collecting numba's objects on its way out
+    raise SystemExit(code)

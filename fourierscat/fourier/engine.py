@@ -10,7 +10,7 @@ import numpy as np
 from fourierscat.errors import InputError
 from fourierscat.fourier.arrays import Moments, Values, like, namespace, nonzero_or_one, zeros
 from fourierscat.fourier.executor import Executor, Outputs
-from fourierscat.fourier.plan import BAND, FRAMES, SPECTRUM, Plan, Request, cached_plan
+from fourierscat.fourier.plan import BAND, FRAMES, SPECTRUM, Plan, Request, cached_plan, last_bin
 from fourierscat.fourier.segments import GAP_SPREADS, Cutter, Segment, Tier
 from fourierscat.parallel import ordered_map
 from fourierscat.signals import Array
@@ -32,7 +32,7 @@ class Piece:
     unit: Values
     outputs: Outputs
     first_frame: int = 0
-    root: Values | None = None  # the segment's own low bins, where the request has a reach
+    root: tuple[Values, Values] | None = None  # its own bins within reach, and the variance beyond
     level: tuple[Moments, Values] | None = None  # moments and absolute sum, within the band
 
 
@@ -61,6 +61,16 @@ class Measures:
 
 def _to_unit_rms(unit: Values, level: Moments) -> Values:
     return unit / nonzero_or_one(level.deviation) * (level.variance > 0)
+
+
+def _split_root(spectrum: Values, length: int, stretch: float, reach: float) -> tuple[Values, Values]:
+    n_bins = last_bin(length, stretch) + 1
+    n_kept = min(int(reach * length / (2 * math.pi * stretch)) + 1, n_bins)
+    rest, to_series = spectrum[:, n_kept:n_bins], like(spectrum, np.array([1 / length]))
+    power = rest.real**2 + rest.imag**2
+    # Every bin but Nyquist's has a twin at its negative frequency.
+    energy = 2 * power.sum(axis=1) - power[:, -1:].sum(axis=1) * (2 * (n_bins - 1) == length)
+    return spectrum[:, :n_kept] * to_series, energy * to_series**2
 
 
 def durations(tier: Tier, n_samples: int, stretch: float, buffered: float) -> Array:
@@ -201,7 +211,7 @@ class Engine:
         if stretch > 1 and segment.tier is self.tiers[0]:
             # The level is that of the signal without what lies above the network's band.
             spectrum = executor.spectrum(replace(segment, fade=0), offset, gain)
-            n_bins = math.floor(segment.length / (2 * stretch) + 1e-9) + 1
+            n_bins = last_bin(segment.length, stretch) + 1
             begin, end = segment.own_samples
             low = executor.waveform(spectrum, n_bins, segment.length)[:, begin:end]
             low = low * unit[:, None] + offset[:, None]
@@ -229,9 +239,8 @@ class Engine:
             first_frame = int((segment.origin + begin) // frame)
             indices = np.arange(first_frame, math.ceil((segment.origin + end) / frame) + 1)
             edges = np.clip(indices * frame - segment.origin, begin, end)
-        if self.request.reach is not None:
-            root = spectrum[:, : math.floor(segment.length / (2 * max(stretch, 1)) + 1e-9) + 1]
-            root = root / segment.length
+        if self.request.reach is not None and segment.tier is self.tiers[0]:
+            root = _split_root(spectrum, segment.length, stretch, self.request.reach)
         outputs = executor.cascade(plan, spectrum, segment.interior, edges, n_threads)
         return Piece(segment.tier, plan, unit, outputs, first_frame, root)
 

@@ -134,13 +134,13 @@ class Extractor:
         wanted = np.zeros(len(network), np.int64)
         for block, paths in zip(self.blocks, self._block_paths):
             wanted |= flags_for(network, block.scaling, block.invariant, paths, bool(averaging))
-        exact = network.periodic or network.dtype == "float64" or averaging is not None
+        exact = network.periodic or network.dtype == "float64"
         coarse = not exact and "max" not in as_tuple(self.parameters.invariants)
         request = Request(network, wanted, coarse, averaging.reach if averaging else None)
         frame = FLOOR_FRAME_SAMPLES if network.rate is None else FLOOR_FRAME_SECONDS * network.rate
         return Engine(
             request,
-            split_tiers(request, averaging.deviations.max() if averaging else 0),
+            split_tiers(request, *((averaging.deviations.max(), averaging.hop) if averaging else ())),
             frame_length=frame if (wanted & FRAMES).any() else None,
             needs_absolute_sum=self.parameters.normalize == "l1",
         )

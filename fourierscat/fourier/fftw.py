@@ -69,7 +69,9 @@ class Transform:
         )
         with _planner_lock:
             _function(dtype, "plan_with_nthreads", integer)(1)
-            self.handle: int = planner(1, ctypes.byref(integer(n)), columns, *source, *target, *flags)
+            self.handle: int = planner(
+                1, ctypes.byref(integer(n)), columns, *source, *target, *flags
+            )
         if not self.handle:
             raise MemoryError(f"FFTW could not plan a transform of {n:,} points")
         weakref.finalize(self, _destroy, dtype, self.handle).atexit = False

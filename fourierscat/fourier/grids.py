@@ -8,6 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from fourierscat.compiled import kernel
 from fourierscat.fourier.fftw import Transform, execute, pointer_at
@@ -16,6 +19,7 @@ from fourierscat.signals import Array
 
 #: Complex numbers between the rows of a matrix, or its columns would all share a few cache lines.
 ROW_GAP = 8
+_VECTOR = 4
 GRID = np.dtype(
     [
         (name, "i8")
@@ -40,7 +44,9 @@ class Grid:
             ]
         # exp(2 pi i r k / n) is a product of two small tables: one for k's strip, one within it.
         k = np.concatenate([np.arange(STRIP), np.arange(0, width * (rows > 1), STRIP)])
-        steps = np.concatenate([np.outer(np.arange(rows), k).ravel(), np.arange(0, n // 2 * (rows > 1), STRIP)])
+        steps = np.concatenate(
+            [np.outer(np.arange(rows), k).ravel(), np.arange(0, n // 2 * (rows > 1), STRIP)]
+        )
         self._held = plans, np.exp(2j * np.pi / n * steps).astype(np.result_type(dtype, 1j))
         self.record = n, rows, width, *(plan.handle for plan in plans), self._held[1].ctypes.data
 
@@ -54,20 +60,56 @@ def address(array: Array, at: int) -> Any:
     return np.intp(array.ctypes.data) + at * array.itemsize
 
 
-@kernel(reorder=True, inline=True)
+@intrinsic
+def _multiply(_: Any, source: Any, factors: Any, factor: Any, target: Any, like: Any) -> Any:
+    """Multiply the `_VECTOR` complex numbers at `source` by as many `factors`, and by one `factor`.
+
+    Left to itself the compiler separates real from imaginary parts, which takes twice as long.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        real = context.get_value_type(like.dtype)
+        vector, indices = (
+            ir.VectorType(real, 2 * _VECTOR),
+            ir.VectorType(ir.IntType(32), 2 * _VECTOR),
+        )
+        lanes, signs = range(2 * _VECTOR), vector([-1.0, 1.0] * _VECTOR)
+
+        def at(address: Any, kind: Any = vector) -> Any:
+            return builder.inttoptr(address, kind.as_pointer())
+
+        def pick(values: Any, order: list[int]) -> Any:
+            return builder.shuffle_vector(values, values, indices(order))
+
+        def times(x: Any, y: Any, reals: list[int]) -> Any:
+            straight = builder.fmul(x, pick(y, reals), flags=["contract"])
+            imaginary = builder.fmul(pick(y, [lane + 1 for lane in reals]), signs)
+            crossed = builder.fmul(pick(x, [lane ^ 1 for lane in lanes]), imaginary)
+            return builder.fadd(straight, crossed, flags=["contract"])
+
+        x, many = (builder.load(at(address), align=4) for address in arguments[:2])
+        one = ir.VectorType(real, 2)(None)
+        for part in range(2):
+            one = builder.insert_element(
+                one, builder.extract_value(arguments[2], part), ir.IntType(32)(part)
+            )
+        x = times(times(x, many, [lane & ~1 for lane in lanes]), one, [0] * len(lanes))
+        builder.store(x, at(arguments[3]), align=4)
+
+    return types.void(types.intp, types.intp, factor, types.intp, like), generate
+
+
+@kernel(inline=True)
 def _twiddle(grid: Any, row: int, source: int, target: int, like: Array) -> None:
     """Multiply each `source[k]` by exp(2 pi i row k / n)."""
-    n_strips = grid.width // STRIP
-    table = pointer_at(grid.twiddles + 2 * like.itemsize * row * (STRIP + n_strips), like)
+    n_strips, size = grid.width // STRIP, 2 * like.itemsize
+    inner = grid.twiddles + size * row * (STRIP + n_strips)
+    outer = pointer_at(inner + size * STRIP, like)
     for strip in range(n_strips):
-        at = 2 * STRIP * strip * like.itemsize
-        x, y = pointer_at(source + at, like), pointer_at(target + at, like)
-        outer_real, outer_imaginary = table[2 * (STRIP + strip)], table[2 * (STRIP + strip) + 1]
-        for k in range(STRIP):
-            real = table[2 * k] * outer_real - table[2 * k + 1] * outer_imaginary
-            imaginary = table[2 * k] * outer_imaginary + table[2 * k + 1] * outer_real
-            a, b = x[2 * k], x[2 * k + 1]
-            y[2 * k], y[2 * k + 1] = a * real - b * imaginary, a * imaginary + b * real
+        factor = outer[2 * strip], outer[2 * strip + 1]
+        for k in range(0, STRIP, _VECTOR):
+            at = size * (STRIP * strip + k)
+            _multiply(source + at, inner + size * k, factor, target + at, like)
 
 
 @kernel(reorder=True)
@@ -98,7 +140,10 @@ def analyse(
         execute(entry_points[1], grid.forward, address(envelope, 0), target)
         return
     # Even and odd points go in as the real and imaginary parts of one FFT of half the length.
-    packed, transformed = pointer_at(address(spare, 0), spare), address(spare, 2 * (width + ROW_GAP))
+    packed, transformed = (
+        pointer_at(address(spare, 0), spare),
+        address(spare, 2 * (width + ROW_GAP)),
+    )
     for row in range(0, grid.rows, 2):
         points = pointer_at(address(envelope, row * width), envelope)
         for j in range(width):

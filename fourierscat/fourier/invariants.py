@@ -77,7 +77,9 @@ class Coefficients:
         if scaling == "raw":
             values = self._at_unit_rms[invariant] * self.level**degree
         elif scaling == "log":
-            values = self._log(invariant) + degree * xp.log(self.level.clip(min=_QUIETEST_LEVEL))
+            values = self._log(invariant)
+            if self.normalize != "rms":
+                values = values + degree * xp.log(self.level.clip(min=_QUIETEST_LEVEL))
         elif scaling == "relative":
             values = self._log(invariant) - self._log_reference(invariant)
         else:
@@ -128,8 +130,7 @@ class Coefficients:
     def _log(self, invariant: str, values: Values | None = None) -> Values:
         values = self._at_unit_rms[invariant] if values is None else values
         xp = namespace(values)
-        floor = self._degree(invariant) * math.log(_QUIETEST)
-        return xp.maximum(xp.log(values.clip(min=1e-300)), floor)
+        return xp.log(xp.maximum(values, (_QUIETEST ** self._degree(invariant)).clip(min=1e-300)))
 
     def _log_reference(self, invariant: str) -> Values:
         """Return the log of what a relative coefficient is divided by: it has the same degree."""
@@ -145,9 +146,11 @@ class Coefficients:
         frames, degree = self.measures.frames, self.network.degree[1]
         xp = namespace(frames)
         floor = self.measures.mean * _LOWEST_FLOOR**degree
-        for row, path in enumerate(self.framed.tolist()):  # a band at a time: sorting copies
-            quantile = xp.quantile(frames[:, row], _FLOOR_QUANTILE, axis=1)
-            floor[:, path] = xp.maximum(floor[:, path] + 0, quantile)
+        step = max(1, 2**20 // frames.shape[2])  # a few bands at a time, because sorting copies
+        for start in range(0, len(self.framed), step):
+            paths = like(floor, self.framed[start : start + step])
+            quantile = xp.quantile(frames[:, start : start + step], _FLOOR_QUANTILE, axis=2)
+            floor[:, paths] = xp.maximum(floor[:, paths], quantile)
         log_floor = xp.log(floor.clip(min=_QUIETEST**degree))
         return log_floor[:, like(floor, self.network.first_ancestor), None]
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import uint64 as index
 
 from fourierscat.compiled import kernel
-from fourierscat.fourier.fftw import execute
+from fourierscat.fourier.fftw import execute, pointer_at
 from fourierscat.fourier.grids import address, analyse, in_time_order, respond
 from fourierscat.fourier.plan import BAND, CHILDREN, FRAMES, MEAN, PEAK, SILENT, SPECTRUM
 from fourierscat.signals import Array
@@ -84,16 +84,21 @@ def _worst_alias(band: Array, count: int, n: int, energy: float, work: Array) ->
     Four bins alias when k1 + k2 - k3 - k4 = n. Each slice of the band is taken as one tone, and
     all their phases as agreeing.
     """
-    amplitudes, pairs = work[:_SLICES], work[_SLICES:]
-    zero = band[0] - band[0]
+    zero, size = band[0] - band[0], n / _SLICES
+    amplitudes = pointer_at(address(work, _SLICES), work)  # with zeros on both sides
     for i in range(_SLICES):
-        begin, end = min(i * n // _SLICES, count), min((i + 1) * n // _SLICES, count)
-        amplitudes[i] = math.sqrt(_sums(band, 2 * begin, 2 * end, zero)[1] / energy)
-    pairs[:] = 0
-    for i in range(_SLICES):
-        for j in range(_SLICES):
-            pairs[index(i + j)] += amplitudes[i] * amplitudes[j]
-    alias = 0.0
+        begin, end = min(int(i * size), count), min(int((i + 1) * size), count)
+        total = zero
+        for k in range(2 * begin, 2 * end):
+            total += band[index(k)] * band[index(k)]
+        amplitudes[i] = np.sqrt(total)
+    pairs = pointer_at(address(work, 3 * _SLICES + 1), work)
+    for k in range(2 * _SLICES + 1):
+        total = zero
+        for i in range(_SLICES):
+            total += amplitudes[i] * amplitudes[k - i]
+        pairs[k] = total / energy
+    alias = zero
     for i in range(_SLICES):  # bins lie anywhere in their slices, so neighbours count too
         high = i + _SLICES
         alias += pairs[i] * max(pairs[high - 1], pairs[high], pairs[high + 1])
@@ -233,7 +238,7 @@ def cascade(
     real = weights.dtype.type
     whole = interior[1] - interior[0] == length
     size, points = np.ones(len(scratch)), np.full(len(scratch), length)
-    work = np.empty(3 * _SLICES + 1)
+    work = np.zeros(5 * _SLICES + 2, weights.dtype)
     filled = row_bins  # bins of `band` that may not be zero
 
     for signal in range(len(roots)):
@@ -281,7 +286,16 @@ def cascade(
                         sums = _crossfaded_sums(envelope, at, width, *span, real(1))
                     first, second = first + sums[0], second + sums[1]
                 centre, spread = 1 + first / n, second / n - (first / n) ** 2
-                allowed = _ALIAS_SHARE * min(spread if power else 1.0, 1.0)
+                at, n_bins, measured = (order - 1) * row_bins, min(step.bins, n // 2 + 1), spread
+                if wanted & (CHILDREN | SPECTRUM):
+                    target = address(spectrum, 2 * at)
+                    analyse(grid, entry_points, envelope, matrix, response, n_bins, target)
+                if wanted & SPECTRUM:
+                    kept = min(step.spectrum_bins, n_bins)
+                    _hand_back(spectrum, at, kept, scale / n, spectra[signal], step.spectrum_at)
+                    measured = 2 * _sums(spectrum, 2 * (at + kept), 2 * (at + n_bins), real(0))[1] / n**2
+                    beyond[signal, s] = measured * scale * scale
+                allowed = _ALIAS_SHARE * (min(measured, 1.0) if power else 1.0)
                 if n == step.grid or _worst_alias(band, count, n, energy, work) < allowed:
                     break
             if not (power and whole):
@@ -295,12 +309,3 @@ def cascade(
                 peak[signal, s] = scale * top
             if wanted & FRAMES:
                 _integrate(response, n, edges, spacing, scale, frames[signal, step.frames_at])
-            at = (order - 1) * row_bins
-            if wanted & (CHILDREN | SPECTRUM):
-                target = address(spectrum, 2 * at)
-                analyse(grid, entry_points, envelope, matrix, response, step.bins, target)
-            if wanted & SPECTRUM:
-                kept = min(step.spectrum_bins, step.bins)
-                _hand_back(spectrum, at, kept, scale / n, spectra[signal], step.spectrum_at)
-                rest = _sums(spectrum, 2 * (at + kept), 2 * (at + step.bins), real(0))[1]
-                beyond[signal, s] = 2 * rest * (scale / n) ** 2

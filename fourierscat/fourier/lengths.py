@@ -15,7 +15,18 @@ _ROW_COSTS = {
     **{2048: 1.1, 2560: 1.45, 4096: 1.55, 1600: 1.65, 1920: 1.65, 3072: 1.7, 5120: 1.8},
     **{odd << shift: 1.5 + shift / 4 for odd in (75, 125, 375) for shift in range(6, 22)},
 }
-_COLUMN_COSTS = {6: 0.75, 8: 0.75, 10: 0.8, 12: 0.8, 14: 0.85, 16: 0.85, 20: 0.9, 32: 1.0, 64: 1.15, 128: 1.4}
+_COLUMN_COSTS = {
+    6: 0.75,
+    8: 0.75,
+    10: 0.8,
+    12: 0.8,
+    14: 0.85,
+    16: 0.85,
+    20: 0.9,
+    32: 1.0,
+    64: 1.15,
+    128: 1.4,
+}
 _OTHER_COSTS = 1.0  # of filtering, rectifying and the way back
 #: Rows of a split FFT are a multiple of this long, which keeps every one of them aligned.
 STRIP = 64

@@ -91,23 +91,28 @@ class Plan:
         return float(cascade.sum() + self.length * math.log2(max(self.length, 1)))
 
 
+def last_bin(length: int, stretch: float) -> int:
+    """Return the last bin that lies below both the signal's Nyquist frequency and the network's."""
+    return math.floor(length / (2 * max(stretch, 1)) + 1e-9)
+
+
 def make_plan(request: Request, length: int, stretch: float) -> Plan:
     """Plan for a signal with `stretch` samples to each sample at the network's rate."""
     network, paths = request.network, request.paths
     bin_width = 2 * math.pi * stretch / length
-    last_bin = min(length // 2, math.floor(length / (2 * stretch) + 1e-9))
+    top = last_bin(length, stretch)
 
     # Geometry is settled for the whole network, so that pruning cannot change a value.
     steps = np.zeros(len(network), STEP)
     steps["order"], steps["wanted"] = network.order, request.wanted
     steps["wanted"][network.parent[paths]] |= CHILDREN
-    steps["bins"][0] = last_bin + 1
+    steps["bins"][0] = top + 1
     steps["ramp"] = _RAMP_SPREADS * network.spread * stretch
     visited = np.zeros(len(network), bool)
     visited[paths] = True
     weights: list[Array] = []
     for depth, layer in enumerate(network.layers):
-        starts, counts = layer.supports(bin_width, last_bin)
+        starts, counts = layer.supports(bin_width, top)
         here = np.flatnonzero(network.order == depth + 1)
         index = network.filters[here, depth]
         count = np.clip(steps["bins"][network.parent[here]] - starts[index], 0, counts[index])
@@ -115,7 +120,7 @@ def make_plan(request: Request, length: int, stretch: float) -> Plan:
         grid = steps["grid"][here] = _grids(request, depth, here, count, bin_width, length)
         steps["bins"][here] = count if network.power else np.where(count, grid // 2 + 1, 0)
         if request.coarse and depth == len(network.layers) - 1 > 0:
-            grid = np.minimum(grid, _coarse_grids(network, index, count, bin_width))
+            grid = np.minimum(grid, _coarse_grids(request, index, count, bin_width))
         steps["coarse_grid"][here] = grid
         # Paths that end in one filter share its weights.
         longest = np.zeros(len(counts), np.int64)
@@ -162,16 +167,17 @@ def _grids(
     return np.minimum(lengths.band_length(points), length)  # no finer than the signal itself
 
 
-def _coarse_grids(network: Network, filters: Array, count: Array, bin_width: float) -> Array:
+def _coarse_grids(request: Request, filters: Array, count: Array, bin_width: float) -> Array:
     """Return grids for the last layer, where no child listens and only V's square can alias.
 
     For a flat spectrum, that square's is twice as wide as the filter, and is cut at epsilon too.
     """
-    layer = network.layers[-1]
+    network, layer = request.network, request.network.layers[-1]
     reach = np.maximum(layer.highs - layer.centres, layer.centres - layer.lows)[filters]
     shortest = _SHORTEST_COARSE_GRID if network.power else _FINE_MODULUS_GRID
     points = np.minimum(np.ceil(2 * reach / bin_width).astype(int), 2 * count)
-    return lengths.band_length(np.maximum(points, np.maximum(count, shortest)))
+    smoothed = 2 * int((request.reach or 0) / bin_width)  # these low bins must stay clear of aliases
+    return lengths.band_length(np.maximum(points, np.maximum(count + smoothed, shortest)))
 
 
 _plans: OrderedDict[tuple[Request, int, float], Plan] = OrderedDict()

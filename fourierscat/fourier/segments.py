@@ -25,13 +25,17 @@ _FADE_SECONDS, _FADE_SAMPLES = 0.01, 480
 
 @dataclass(frozen=True, eq=False)
 class Tier:
-    """Paths that share a buffer. `spread` is that of the slowest, pruned away or not."""
+    """Paths that share a buffer. `spread` is that of the slowest, pruned away or not.
+
+    Frames `hop` apart are cheapest if they divide the buffer.
+    """
 
     request: Request
     spread: float
+    hop: int = 1
 
 
-def split_tiers(request: Request, extra_spread: float = 0) -> tuple[Tier, ...]:
+def split_tiers(request: Request, extra_spread: float = 0, hop: int = 1) -> tuple[Tier, ...]:
     """Separate the narrowest first-layer filters, which do 3 % of the work.
 
     They need the longest padding, which the others are then spared.
@@ -41,9 +45,9 @@ def split_tiers(request: Request, extra_spread: float = 0) -> tuple[Tier, ...]:
     width = network.along_paths("widths")[:, 0]
     slow = width < _SLOW_TIER_WIDTH * width[1]
     if network.periodic or spread.max() < 1.5 * spread[~slow].max():
-        return (Tier(request, spread.max()),)
+        return (Tier(request, spread.max(), hop),)
     fast_tier, slow_tier = (
-        Tier(replace(request, wanted=request.wanted * part), spread[part].max())
+        Tier(replace(request, wanted=request.wanted * part), spread[part].max(), hop)
         for part in (~slow, slow)
     )
     return (fast_tier, slow_tier) if len(slow_tier.request.paths) else (fast_tier,)
@@ -83,7 +87,8 @@ def padded_length(tier: Tier, n_samples: int, stretch: float) -> int:
         length = n_samples
     else:
         gap = max(GAP_SPREADS * tier.spread * stretch, _RINGING)
-        length = lengths.signal_length(n_samples + min(gap, n_samples))
+        hop = tier.hop if stretch == 1 and 8 * tier.hop < n_samples else 1
+        length = hop * lengths.signal_length((n_samples + min(gap, n_samples)) / hop)
     _check_length(length)
     return length
 
