@@ -17,9 +17,10 @@ from fourierscat.io.audio import AudioFile
 from fourierscat.learn.activity import presence, prominence
 from fourierscat.learn.dataset import Dataset, WindowBatch, check_case, window_batches
 from fourierscat.learn.foreign import Foreign
-from fourierscat.learn.heads import CLASSIFIERS, Head, fit_head
+from fourierscat.learn.heads import CLASSIFIERS, Head
 from fourierscat.learn.labels import encode, encode_classes
-from fourierscat.learn.selection import SELECTORS, select
+from fourierscat.learn.selection import SELECTORS
+from fourierscat.learn.training import Recipe
 from fourierscat.parallel import count_threads, on_every_rank, on_leader, ordered_map
 from fourierscat.signals import Array, Case, Signals, as_signals
 
@@ -116,14 +117,9 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
         groups = None if groups is None else encode(groups, len(y), "groups")[1]
         rng = check_random_state(self.random_state)
         dataset = replace(dataset, transformers=on_leader(dataset.fit_transformers, comm))
-        columns = select(dataset, y[dataset.cases], self.selector, self.n_features, rng, comm)
-        seed, n_threads = rng.randint(2**31), count_threads(self.n_jobs)
-        head, importances = on_leader(
-            lambda: fit_head(
-                self.classifier, dataset.values(columns), y, dataset, groups, seed, n_threads
-            ),
-            comm,
-        )
+        n_threads = count_threads(self.n_jobs)
+        recipe = Recipe(self.selector, self.n_features, self.classifier, rng, n_threads, comm)
+        columns, head, importances = recipe.train(dataset, y, groups)
         importances = (importances + 1e-300) / (importances + 1e-300).sum()
         kept = dataset.split(columns)
         self._sources = [index for index, own in enumerate(kept) if len(own)]

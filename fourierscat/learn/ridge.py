@@ -55,13 +55,18 @@ class _Decomposition:
         return scores
 
 
+def deal_folds(y: Array, groups: Array, n_folds: int) -> Array:
+    """Deal whole groups out to folds in turn, a class at a time, and return each row's fold."""
+    _, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
+    by_class = np.argsort(y[first_rows], kind="stable")
+    return np.argsort(by_class)[group_of_row] % n_folds
+
+
 def _leave_groups_out(
     values: Array, targets: Array, weights: Array, groups: Array
 ) -> Callable[[float], Array]:
     """Hold out whole groups: a window is too easy to guess from the others of its recording."""
-    names, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
-    by_class = np.argsort(targets[first_rows].argmax(axis=1), kind="stable")
-    fold_of_row = np.argsort(by_class)[group_of_row] % min(_MOST_FOLDS, len(names))
+    fold_of_row = deal_folds(targets.argmax(axis=1), groups, _MOST_FOLDS)
     folds = []
     for fold in range(fold_of_row.max() + 1):
         held = fold_of_row == fold
