@@ -8,7 +8,17 @@ from pathlib import Path
 import numpy as np
 import scipy.fft
 from common import (
-    HEADLINE, KYMATIO, command, geometric_mean, need, noise, once, process, race, run_parts, table,
+    HEADLINE,
+    KYMATIO,
+    command,
+    geometric_mean,
+    need,
+    noise,
+    once,
+    process,
+    race,
+    run_parts,
+    table,
 )  # fmt: skip
 
 import fourierscat as fs

@@ -63,7 +63,11 @@ class Averaging:
             paths, spectra = piece.tier.request.paths[smoothed], piece.outputs.spectra
             lasts = durations(piece.tier, measures.n_samples, stretch, length)[smoothed]
             beyond = piece.outputs.beyond[:, like(gain, smoothed)]
-            parts = [(paths, spectra.reshape(len(gain), len(paths), -1), beyond, lasts)] if len(paths) else []
+            parts = (
+                [(paths, spectra.reshape(len(gain), len(paths), -1), beyond, lasts)]
+                if len(paths)
+                else []
+            )
             if piece.root is not None:
                 low, rest = (values[:, None] for values in piece.root)
                 parts.append((np.zeros(1, int), low, rest, np.array([measures.n_samples])))

@@ -16,6 +16,7 @@ from fourierscat.parallel import ordered_map
 from fourierscat.signals import Array
 
 _NO_EDGES = np.zeros(0)
+_LONGEST_PERIODIC_FILE = 2**21
 
 
 class NotFinite(InputError):
@@ -63,7 +64,9 @@ def _to_unit_rms(unit: Values, level: Moments) -> Values:
     return unit / nonzero_or_one(level.deviation) * (level.variance > 0)
 
 
-def _split_root(spectrum: Values, length: int, stretch: float, reach: float) -> tuple[Values, Values]:
+def _split_root(
+    spectrum: Values, length: int, stretch: float, reach: float
+) -> tuple[Values, Values]:
     n_bins = last_bin(length, stretch) + 1
     n_kept = min(int(reach * length / (2 * math.pi * stretch)) + 1, n_bins)
     rest, to_series = spectrum[:, n_kept:n_bins], like(spectrum, np.array([1 / length]))
@@ -76,9 +79,8 @@ def _split_root(spectrum: Values, length: int, stretch: float, reach: float) -> 
 def durations(tier: Tier, n_samples: int, stretch: float, buffered: float) -> Array:
     """Return how long each path's response lasts, which is what its sums are divided by."""
     network = tier.request.network
-    return np.minimum(
-        n_samples + GAP_SPREADS * stretch * network.spread[tier.request.paths], buffered
-    )
+    gap = 0 if network.periodic else GAP_SPREADS
+    return np.minimum(n_samples + gap * stretch * network.spread[tier.request.paths], buffered)
 
 
 @dataclass(eq=False)
@@ -132,18 +134,28 @@ class Engine:
             (self.request.wanted & (BAND | SPECTRUM)).any()
         )
 
-    @property
-    def works_in_blocks(self) -> bool:
-        return not (self.request.network.periodic or self._hands_back_bins)
+    def longest_whole(self, from_file: bool) -> float:
+        """Return the length up to which blocks must not be used."""
+        if self._hands_back_bins:
+            return math.inf
+        if self.request.network.periodic:  # exact only when whole, which an array has room for
+            return _LONGEST_PERIODIC_FILE if from_file else math.inf
+        return 0
 
     def measure(
-        self, chunks: Iterable[Values], stretch: float, executor: Executor, n_threads: int = 1
+        self,
+        chunks: Iterable[Values],
+        stretch: float,
+        executor: Executor,
+        n_threads: int = 1,
+        *,
+        from_file: bool = False,
     ) -> Measures:
         """Measure signals that arrive as `(signals, time)` chunks.
 
         `stretch` is their rate over the network's.
         """
-        cutter = Cutter(self.tiers, stretch, self.works_in_blocks)
+        cutter = Cutter(self.tiers, stretch, self.longest_whole(from_file))
         level: Moments | None = None
         absolute_sum: Values = 0.0
 

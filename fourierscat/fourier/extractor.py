@@ -140,7 +140,9 @@ class Extractor:
         frame = FLOOR_FRAME_SAMPLES if network.rate is None else FLOOR_FRAME_SECONDS * network.rate
         return Engine(
             request,
-            split_tiers(request, *((averaging.deviations.max(), averaging.hop) if averaging else ())),
+            split_tiers(
+                request, *((averaging.deviations.max(), averaging.hop) if averaging else ())
+            ),
             frame_length=frame if (wanted & FRAMES).any() else None,
             needs_absolute_sum=self.parameters.normalize == "l1",
         )
@@ -232,7 +234,7 @@ class Extractor:
         rows = self._rows_of(1 if mix else file.n_channels, file.path)
         chunks = (executor.load(chunk[rows]) for chunk in file.chunks(mix=mix))
         measures = self.engine.measure(
-            chunks, self.stretch(file.rate, file.path), executor, n_threads
+            chunks, self.stretch(file.rate, file.path), executor, n_threads, from_file=True
         )
         return self.rows(to_numpy(self.features(measures)))[0].astype(self.dtype)
 

@@ -53,7 +53,7 @@ def _geometry(sample_rate: float, fmin: float, fmax: float, Q: int) -> _Geometry
         width = min(0.5 / abs(scale), 6) if scale else 3
         for centre in bands[:: round(0.9 * width)]:
             bell = np.exp(-0.5 * ((bands - centre) / width) ** 2) / (math.sqrt(2 * math.pi) * width)
-            ripple = bell * np.exp(2j * math.pi * scale * (bands - centre))
+            ripple = bell * np.exp(-2j * math.pi * scale * (bands - centre))
             ripples.append(ripple - bell * ripple.sum() / bell.sum() if scale else ripple)
             facts.append((network.frequencies[1 + centre, 0], scale * Q))
     hertz, scales = np.array(facts).T

@@ -293,7 +293,9 @@ def cascade(
                 if wanted & SPECTRUM:
                     kept = min(step.spectrum_bins, n_bins)
                     _hand_back(spectrum, at, kept, scale / n, spectra[signal], step.spectrum_at)
-                    measured = 2 * _sums(spectrum, 2 * (at + kept), 2 * (at + n_bins), real(0))[1] / n**2
+                    measured = (
+                        2 * _sums(spectrum, 2 * (at + kept), 2 * (at + n_bins), real(0))[1] / n**2
+                    )
                     beyond[signal, s] = measured * scale * scale
                 allowed = _ALIAS_SHARE * (min(measured, 1.0) if power else 1.0)
                 if n == step.grid or _worst_alias(band, count, n, energy, work) < allowed:

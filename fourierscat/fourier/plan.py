@@ -176,7 +176,9 @@ def _coarse_grids(request: Request, filters: Array, count: Array, bin_width: flo
     reach = np.maximum(layer.highs - layer.centres, layer.centres - layer.lows)[filters]
     shortest = _SHORTEST_COARSE_GRID if network.power else _FINE_MODULUS_GRID
     points = np.minimum(np.ceil(2 * reach / bin_width).astype(int), 2 * count)
-    smoothed = 2 * int((request.reach or 0) / bin_width)  # these low bins must stay clear of aliases
+    smoothed = 2 * int(
+        (request.reach or 0) / bin_width
+    )  # these low bins must stay clear of aliases
     return lengths.band_length(np.maximum(points, np.maximum(count + smoothed, shortest)))
 
 

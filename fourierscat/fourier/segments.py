@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -117,22 +118,23 @@ def longest_buffer(tier: Tier) -> int:
 class Cutter:
     """Turns a signal that arrives in chunks into segments, holding only what is still needed.
 
-    The signal is taken as silent beyond its ends, so its mean matters only to the first and the
-    last block. Those two wait for `finish`; a single pass over a file is then enough.
+    Only the first and the last block depend on the whole signal: on its mean under a taper, and on
+    each other under periodic edges. They wait for `finish`, so one pass over a file is enough.
+    A signal of up to `longest_whole` samples is never cut.
     """
 
-    def __init__(self, tiers: tuple[Tier, ...], stretch: float, in_blocks: bool) -> None:
-        self._tiers, self._stretch, self._in_blocks = tiers, stretch, in_blocks
+    def __init__(self, tiers: tuple[Tier, ...], stretch: float, longest_whole: float = 0) -> None:
+        self._tiers, self._stretch, self._longest_whole = tiers, stretch, longest_whole
         network = tiers[0].request.network
         fade = _FADE_SAMPLES if network.rate is None else _FADE_SECONDS * network.rate
-        self._fade = 0 if network.periodic else round(fade * stretch)
+        self._fade, self._periodic = round(fade * stretch), network.periodic
         self._chunks: deque[tuple[int, Values]] = deque()
         self._n_samples = 0
         self._begin = {tier: -self._overhang(tier) for tier in tiers}
         self._first: dict[Tier, Segment] = {}
 
     def _overhang(self, tier: Tier) -> int:
-        return math.ceil(GAP_SPREADS * tier.spread * self._stretch)
+        return 0 if self._periodic else math.ceil(GAP_SPREADS * tier.spread * self._stretch)
 
     def _margin(self, tier: Tier) -> int:
         return _margin(tier, self._stretch) + self._fade
@@ -140,37 +142,39 @@ class Cutter:
     def _hop(self, tier: Tier) -> int:
         return _block_length(self._margin(tier)) - 2 * self._margin(tier)
 
-    def push(self, chunk: Values) -> list[Segment]:
+    def push(self, chunk: Values) -> Iterator[Segment]:
         self._chunks.append((self._n_samples, chunk))
         self._n_samples += chunk.shape[1]
-        ready = []
-        if self._in_blocks and self._n_samples > _SHORTEST_BLOCK:
+        if self._n_samples > max(self._longest_whole, _SHORTEST_BLOCK):
             for tier in self._tiers:
                 hop = self._hop(tier)
                 # Half a hop stays in reserve, so that the last block is never mostly margin.
                 while self._begin[tier] + 1.5 * hop < self._n_samples:
                     block = self._block(tier, self._begin[tier] + hop, None)
                     if self._first.setdefault(tier, block) is not block:
-                        ready.append(block)
+                        yield block
         needed = min(self._begin[tier] - self._margin(tier) for tier in self._tiers)
         while len(self._chunks) > 1 and self._chunks[1][0] <= needed:
             self._chunks.popleft()
         _check_length(self._n_samples - self._chunks[0][0])
-        return ready
 
-    def finish(self, level: Moments) -> list[Segment]:
-        segments = []
+    def finish(self, level: Moments) -> Iterator[Segment]:
+        n = self._n_samples
         for tier in self._tiers:
-            if tier in self._first:
-                segments.append(replace(self._first[tier], offset=level.mean))
-                segments.append(
-                    self._block(tier, self._n_samples + self._overhang(tier), level.mean)
-                )
-            else:
-                n = self._n_samples
-                length, fade = padded_length(tier, n, self._stretch), min(self._fade, n // 4)
-                segments.append(Segment(tier, self._gather(0, n), length, fade, level.mean))
-        return segments
+            if tier not in self._first:
+                fade = 0 if self._periodic else min(self._fade, n // 4)
+                length = padded_length(tier, n, self._stretch)
+                yield Segment(tier, self._gather(0, n), length, fade, level.mean)
+                continue
+            first = replace(self._first[tier], offset=level.mean)
+            last = self._block(tier, n + self._overhang(tier), level.mean)
+            if self._periodic:  # each is the other's margin
+                head, tail, margin = first.samples, last.samples, first.lead
+                join = namespace(head).concat
+                first = replace(first, samples=join([tail[:, -margin:], head], axis=1), lead=0)
+                last = replace(last, samples=join([tail, head[:, :margin]], axis=1))
+            yield first
+            yield last
 
     def _block(self, tier: Tier, end: int, offset: Values | None) -> Segment:
         margin = self._margin(tier)

@@ -10,8 +10,15 @@ from pathlib import Path
 from fourierscat.errors import InputError
 from fourierscat.io.files import AUDIO_SUFFIXES, atomic_write, is_hidden, suffix_of
 from fourierscat.io.labels import locate
-from fourierscat.io.series import LABEL_NAMES
-from fourierscat.io.text import Table, as_inert_text, as_typed, is_number, read_table, read_text
+from fourierscat.io.text import (
+    LABEL_NAMES,
+    Table,
+    as_inert_text,
+    as_typed,
+    is_number,
+    read_table,
+    read_text,
+)
 
 _RAVEN_HEADER = (
     "Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"

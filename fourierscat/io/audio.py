@@ -57,6 +57,8 @@ class AudioFile:
                 raise self._error("it holds no audio in a known codec")
             self._stream = streams[0]
             self._stream.codec_context.thread_count = 1
+            if self._stream.codec_context.name == "flac":  # or damage decodes as a burst of noise
+                self._stream.codec_context.options = {"err_detect": "crccheck+explode"}
             self.rate: int = self._stream.rate
             self.n_channels: int = self._stream.channels
             if not (0 < self.rate <= MAX_SAMPLE_RATE and 0 < self.n_channels <= MAX_AUDIO_CHANNELS):

@@ -7,8 +7,7 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from fourierscat.errors import InputError
-from fourierscat.io.series import LABEL_NAMES
-from fourierscat.io.text import Table, read_table
+from fourierscat.io.text import LABEL_NAMES, Table, read_table
 
 FILE_NAMES = ("file", "filename", "filepath", "path")
 _SPLITS = {
@@ -82,6 +81,8 @@ def _check_spelling(table: Table, rows: list[LabelRow]) -> None:
 def locate(table: Table, line: int, written: str) -> Path:
     """Find a file that a table names, beside the table, even if the name was typed on Windows."""
     folder = Path(table.path).parent
+    if not written:
+        raise table.error(line, "the file is missing")
     if os.path.isfile(folder / written):
         return folder / written
     windows = PureWindowsPath(written)

@@ -8,8 +8,12 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fourierscat.errors import InputError
+import numpy as np
 
+from fourierscat.errors import InputError
+from fourierscat.signals import Array
+
+LABEL_NAMES = ("label", "class", "species", "target")
 _DELIMITERS = ",;\t|"
 _LINES_TO_SEARCH = 50
 _MISSING = frozenset(["", "?", "na", "n/a", "nan", "null", "#n/a"])
@@ -89,18 +93,28 @@ class Table:
                 )
             yield line, cells + [""] * (width - len(cells))
 
-    def number(self, line: int, cell: str) -> float:
+    def parse(self, cell: str) -> float:
         """Read a number, with a decimal point or comma. A missing one is NaN."""
         if is_missing(cell):
             return float("nan")
         plain = cell.replace("−", "-")
         if not is_number(plain):
-            raise self.error(line, f"{cell!r} is not a plain number")
+            raise ValueError(f"{cell!r} is not a plain number")
         if self.delimiter == "," and re.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}", plain):
-            raise self.error(
-                line, f"the comma in {cell!r} may mark thousands or decimals; remove it"
-            )
+            raise ValueError(f"the comma in {cell!r} may mark thousands or decimals; remove it")
         return float(plain.replace(",", "."))
+
+    def number(self, line: int, cell: str) -> float:
+        try:
+            return self.parse(cell)
+        except ValueError as cause:
+            raise self.error(line, str(cause)) from None
+
+    def numbers(self, line: int, cells: list[str]) -> Array:
+        try:
+            return np.array(cells, float)
+        except ValueError:
+            return np.array([self.number(line, cell.strip()) for cell in cells])
 
 
 def _split(
@@ -128,12 +142,15 @@ def _is_unclosed(text: str, cells: list[str]) -> bool:
 
 
 def find_row(
-    path: str | os.PathLike, text: str, accept: Callable[[list[str]], bool]
+    path: str | os.PathLike,
+    text: str,
+    accept: Callable[[list[str]], bool],
+    delimiters: str = _DELIMITERS,
 ) -> tuple[str, int, list[str]] | None:
     """Return the delimiter, line number and cells of the first row that `accept` takes."""
-    head = "".join(text[: 2**22].splitlines(keepends=True)[:_LINES_TO_SEARCH])
+    head = "\n".join(text[: 2**22].split("\n", _LINES_TO_SEARCH)[:_LINES_TO_SEARCH])
     found = []
-    for delimiter in _DELIMITERS:
+    for delimiter in delimiters:
         rows = _split(head, delimiter, path, strict=False)
         try:
             line, cells = next(row for row in rows if accept(row[1]))

@@ -68,7 +68,7 @@ def describe_parameters(parameters: Parameters, duration: float = 10, bands: boo
 
     n_bytes, engine = 0, extractor.engine
     for tier in engine.tiers:
-        held = min(n_samples, longest_buffer(tier)) if engine.works_in_blocks else n_samples
+        held = int(min(n_samples, max(longest_buffer(tier), engine.longest_whole(from_file=True))))
         plan = make_plan(tier.request, padded_length(tier, held, 1.0), 1.0)
         buffers = 3 * plan.length + 2 * (3 + len(network.layers)) * plan.steps["grid"].max(
             initial=0

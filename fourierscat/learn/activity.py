@@ -13,6 +13,7 @@ _NARROWEST_BAND = 4  # bins: fewer would flicker in plain noise as if something 
 #: Steady noise stays below this contrast, in decibels.
 NOISE_CONTRAST = 7.0
 _CLEAR_CONTRAST = 13.0
+_TRILL_ALLOWANCE = 0.6  # brings noise to the same contrast under both measures
 
 
 @lru_cache(maxsize=16)
@@ -28,7 +29,7 @@ def _analysis(rate: float) -> tuple[Array, Array]:
 
 
 def contrast(clip: Clip) -> float:
-    """Return by how many decibels the most prominent moment of any band exceeds its usual level."""
+    """Return by how many decibels the most prominent sound exceeds its band's usual level."""
     taper, bands = _analysis(clip.rate)
     n_frames = clip.samples.shape[1] // len(taper)
     samples = clip.samples[0]
@@ -39,10 +40,25 @@ def contrast(clip: Clip) -> float:
     frames = samples[: n_frames * len(taper)].reshape(n_frames, -1) - np.float32(samples[0])
     spectra = scipy.fft.rfft(frames.astype(np.float32, copy=False) * (taper / np.float32(size)))
     power = (spectra.real**2 + spectra.imag**2) @ bands
-    power = power[:-2] + power[1:-1] + power[2:]
     # Above a codec's cut-off there is only its own rounding, which comes and goes.
-    usual = np.quantile(power, 0.4, axis=0) + 1e-5 * power.mean() + 1e-20
-    return float(10 * np.log10(max((power.max(axis=0) / usual).max(), 1)))
+    power += 1e-5 * power.mean() + 1e-20
+    is_live, ceiling = frames.max(axis=1) > frames.min(axis=1), np.inf
+    if not is_live.all():
+        # Against a dropout, plain noise would be an event, so digital silence is left out. A sound
+        # that has no other background must then stand above the bands on both sides of it.
+        power = power[is_live | (is_live.sum() < 4)]
+        level = np.pad(power.mean(axis=0), 2, mode="edge")
+        ceiling = np.maximum(level[:-4], level[4:])
+    smooth = (power[:-2] + power[1:-1] + power[2:]) / 3
+    event = smooth.max(axis=0) / np.minimum(_quantile(smooth, 0.4), ceiling)
+    # A trill that never stops has no moment that stands out, but it has gaps.
+    trill = _quantile(power, 0.85) / _quantile(power, 0.25) * _TRILL_ALLOWANCE
+    return float(10 * np.log10(max(event.max(), trill.max(), 1)))
+
+
+def _quantile(values: Array, share: float) -> Array:
+    at = round(share * (len(values) - 1))
+    return np.partition(values, at, axis=0)[at]
 
 
 def presence(contrasts: Array) -> Array:

@@ -19,7 +19,7 @@ PRESETS: dict[str, Callable[[], SignalClassifier]] = {
     ),
     "sensors": lambda: SignalClassifier(LightWaveS(levels=(1,), candidates="mixed")),
     "paper-birds": lambda: SignalClassifier(
-        FourierScattering(boundary="periodic", normalize="l1"), selector=None, classifier="forest"
+        FourierScattering(normalize="l1"), selector=None, classifier="forest"
     ),
     "paper-lightwaves": lambda: SignalClassifier(LightWaveS(), selector="anova-mrmr"),
 }

@@ -1,7 +1,6 @@
 """LightWaveS as a scikit-learn transformer."""
 
 from dataclasses import asdict
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -107,12 +106,12 @@ class LightWaveS(SignalTransformer):
             None,
         )
         self.kept_ = None if kept is None else check_columns(kept, self.n_columns_)
-        self.__dict__.pop("_program", None)
+        self._compiled: list[Program] = []  # filled on first use
         return self
 
     def keep(self, columns: Any) -> Self:
         pruned = super().keep(columns)
-        pruned.__dict__.pop("_program", None)
+        pruned._compiled = []
         return pruned
 
     @property
@@ -129,10 +128,15 @@ class LightWaveS(SignalTransformer):
         paths, slots = np.divmod(columns, self._per_path)
         return paths, slots + N_STATISTICS * (self.levels_[0] - 1)
 
-    @cached_property
+    @property
     def _program(self) -> Program:
         self._check_fitted()
-        return Program.compile(self._candidates, self.scaling_, *self._locate(), not self.drawn_)
+        if not self._compiled:
+            paths, slots = self._locate()
+            self._compiled.append(
+                Program.compile(self._candidates, self.scaling_, paths, slots, not self.drawn_)
+            )
+        return self._compiled[0]
 
     def transform(self, X: Any) -> Array:
         """Return one row of float32 features per case."""
@@ -230,7 +234,7 @@ class LightWaveS(SignalTransformer):
         return self._adopt(scaling, drawn, state["kept"])
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in super().__getstate__().items() if key != "_program"}
+        return super().__getstate__() | {"_compiled": []}
 
 
 def _as_series(case: Any, index: int) -> Array:
@@ -241,6 +245,7 @@ def _as_series(case: Any, index: int) -> Array:
     return case
 
 
+@np.errstate(invalid="ignore", over="ignore")
 def _channel_moments(cases: Signals) -> tuple[Array, Array]:
     """Return each channel's mean and deviation over all cases. A constant one gets deviation 1."""
     first = _as_series(cases[0], 0)

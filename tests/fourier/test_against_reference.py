@@ -38,7 +38,9 @@ def test_periodic_power_is_exact(kind, n, device):
 def test_long_grids_split_into_rows_are_exact_too():
     x, options = make_signal("bursts", 60_001), {"J": (3, 6), "Q": (3, 1), "boundary": "periodic"}
     invariants = "mean", "dispersion", "max"
-    transformer = fs.FourierScattering(scaling="raw", dtype="float64", invariants=invariants, **options)
+    transformer = fs.FourierScattering(
+        scaling="raw", dtype="float64", invariants=invariants, **options
+    )
     assert_within_tolerance(transformer, x, reference.scattering(x, **options))
 
 
@@ -110,8 +112,13 @@ def test_local_averaging(boundary, widths, device):
 
 
 def test_local_averaging_on_coarse_grids_matches_exact_ones():
-    x, options = make_signal("bursts", 40_000), {"J": (3, 6), "Q": (4, 1), "averaging": 300, "scaling": "raw"}
-    quick, exact = (fs.FourierScattering(dtype=d, **options).frames(x) for d in ("float32", "float64"))
+    x, options = (
+        make_signal("bursts", 40_000),
+        {"J": (3, 6), "Q": (4, 1), "averaging": 300, "scaling": "raw"},
+    )
+    quick, exact = (
+        fs.FourierScattering(dtype=d, **options).frames(x) for d in ("float32", "float64")
+    )
     assert (np.abs(quick.S - exact.S).max(axis=1) < 1e-4 * exact.S.max(axis=1)).all()
     assert_allclose(quick.V, exact.V, rtol=0.01)
 

@@ -171,7 +171,7 @@ def test_blocks_match_one_fft(nonlinearity, monkeypatch, rng, device):
         patch.setattr(segments, "_SHORTEST_BLOCK", 2**14)
         patch.setattr(segments, "_MARGINS_PER_BLOCK", 4)
         tiers = fs.FourierScattering(**options).fit([x])._extractor.engine.tiers
-        blocks = segments.Cutter(tiers, 1.0, in_blocks=True).push(x[None])
+        blocks = list(segments.Cutter(tiers, 1.0).push(x[None]))
         assert len(blocks) > 5
         x[[block.origin + block.interior[0] for block in blocks]] += 300  # a click on every seam
         in_blocks, table = features(x, **options)
@@ -187,6 +187,14 @@ def test_blocks_match_one_fft(nonlinearity, monkeypatch, rng, device):
         (table["filter1"] == 0) & (table["scaling"] == "floor") & (nonlinearity == "modulus")
     ] = 1
     assert table["name"][np.abs(in_blocks - whole) > allowed].tolist() == []
+
+
+def test_a_long_periodic_file_goes_in_blocks_that_wrap_around(tmp_path, rng):
+    x = (rng.normal(size=2**21 + 11) + np.linspace(0, 300, 2**21 + 11)).astype(np.float32)
+    path = write_wav(tmp_path / "a.wav", x, 8000)  # its two ends meet in a loud click
+    transformer = fs.FourierScattering((3, 7), (2, 1), 8000, boundary="periodic").fit([path])
+    in_blocks, whole = transformer.transform([path, x])
+    assert 0 < np.abs(in_blocks - whole).max() < 0.01
 
 
 def test_a_modulated_tone_peaks_at_its_carrier_and_its_modulation():

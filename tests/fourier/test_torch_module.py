@@ -1,12 +1,17 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import kurtosis
 
 import fourierscat as fs
 
 torch = pytest.importorskip("torch")
 from fourierscat.torch import Scattering  # noqa: E402
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 OPTIONS = [
     {"J": (3, 4), "Q": (2, 1)},
     {"J": (3, 3, 3), "Q": (1, 1, 1), "nonlinearity": "modulus", "scaling": "relative"},
@@ -54,3 +59,15 @@ def test_operations_grow_with_grid_sizes_and_not_with_paths():
 def test_a_missing_device_says_what_to_do():
     with pytest.raises(ValueError, match="leave the device unset"):
         fs.FourierScattering(device="cuda:99").fit(np.ones((1, 10)))
+
+
+def test_a_network_trains_through_the_layer():
+    found = runpy.run_path(str(EXAMPLES / "train_through_the_layer.py"))
+    assert found["accuracy"] > 0.9
+    assert found["network"][0].weight.grad.abs().max() > 0
+
+
+def test_a_texture_takes_on_its_targets_burstiness():
+    found = runpy.run_path(str(EXAMPLES / "synthesize_a_texture.py"))
+    assert found["losses"][-1] < 0.02 * found["losses"][0]
+    assert kurtosis(found["texture"].detach()[0]) > 3

@@ -1,0 +1,198 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.preprocessing import FunctionTransformer
+
+import fourierscat as fs
+from fourierscat.fourier.extractor import Extractor
+from fourierscat.jobs.compare import compare
+from fourierscat.jobs.evaluate import cross_validate, make_folds
+from fourierscat.jobs.labelled import Labelled, load_labelled
+from tests.jobs.conftest import LABELS, read_rows
+from tests.series import make_series, write_long_csv
+from tests.sounds import whistle, write_wav
+
+HOSTILE = list(LABELS)[2]
+
+
+def test_evaluate_writes_scores_and_a_page_in_which_labels_stay_text(songs, tmp_path, cli):
+    cli(
+        "evaluate",
+        songs,
+        "--preset",
+        "birds",
+        "--json",
+        tmp_path / "s.json",
+        "--report",
+        tmp_path / "r.html",
+    )
+    scores, page = json.loads((tmp_path / "s.json").read_text()), (tmp_path / "r.html").read_text()
+    assert scores["accuracy"] == scores["map"] == scores["intervals"]["top3"][0] == 1
+    assert scores["per_class"][HOSTILE]["cases"] == 5
+    assert "&lt;b&gt;" in page
+    assert "<b>" not in page
+    assert page.count("src=") == page.count('src="data:') == 2
+
+
+def test_predict_lists_the_top_classes_and_resumes(songs, bird_model, tmp_path, cli):
+    cli("predict", bird_model, songs / "audio", "-o", tmp_path / "p.csv")
+    rows = read_rows(tmp_path / "p.csv")
+    assert [row["label"] for row in rows[::5]] == ["low", "high", "'" + HOSTILE]
+    assert (
+        float(rows[0]["probability"])
+        > float(rows[0]["probability_2"])
+        >= float(rows[0]["probability_3"])
+    )
+    expected = fs.load(bird_model).predict_proba([rows[0]["file"]]).max()
+    assert float(rows[0]["probability"]) == pytest.approx(expected, abs=1e-6)
+    assert "15 were already done" in cli(
+        "predict", bird_model, songs / "audio", "-o", tmp_path / "p.csv", "-j", 1
+    )
+    assert "one of the inputs" in cli("train", songs, "-o", songs / "labels.csv", code=2)
+    assert "1.000" in cli("evaluate", bird_model, songs)
+
+
+@pytest.fixture
+def dawn(tmp_path, rng):
+    """A minute of silence and then noise, with a low song from 20 s and a high one from 45 s."""
+    sound = 0.02 * rng.normal(size=60 * 16000) * (np.arange(60 * 16000) > 160_000)
+    sound[320_000:416_000] += whistle(1230, 6, noise=0)
+    sound[720_000:752_000] += whistle(4100, 2, noise=0)
+    return write_wav(tmp_path / "dawn.wav", sound)
+
+
+def test_detection_finds_the_songs_and_neither_silence_nor_noise(dawn, bird_model, tmp_path, cli):
+    cli("predict", bird_model, dawn, "-o", tmp_path / "d.csv", "--window", 3)
+    low, high = read_rows(tmp_path / "d.csv")
+    assert (low["label"], high["label"]) == ("low", "high")
+    assert 17 <= float(low["start"]) <= 20 and 26 <= float(low["end"]) <= 29
+    cli("predict", bird_model, dawn, "-o", tmp_path / "d.csv", "--window", "--background", "low")
+    assert "low" not in [row["label"] for row in read_rows(tmp_path / "d.csv")]
+
+
+def test_no_detections_is_a_table_with_a_header(bird_model, tmp_path, cli, rng):
+    quiet = write_wav(tmp_path / "quiet.wav", np.cumsum(rng.normal(size=200_000)) / 1000)
+    cli("predict", bird_model, quiet, "-o", tmp_path / "d.csv", "--window")
+    assert (tmp_path / "d.csv").read_text() == "file,start,end,label,probability\n"
+
+
+@pytest.mark.parametrize("format", ["raven", "audacity"])
+def test_detections_can_be_trained_on(format, dawn, bird_model, tmp_path, cli):
+    cli("predict", bird_model, dawn, "-o", tmp_path / "dawn.txt", "--window", "--format", format)
+    for given in tmp_path, tmp_path / "dawn.txt":
+        assert load_labelled(given).labels.tolist() == ["low", "high"]
+    cli("train", tmp_path, "-o", tmp_path / "again.fsm", "--preset", "birds")
+    assert fs.load(tmp_path / "again.fsm").predict([fs.Clip(whistle(4000, 3), 16000)]) == ["high"]
+
+
+def test_series_from_training_to_prediction(tmp_path, cli):
+    names, model = ["a", "b", "c", "d"], tmp_path / "m.fsm"
+    train = write_long_csv(tmp_path / "train.csv", *make_series(), names)
+    cli("train", train, "-o", model, "--preset", "paper-lightwaves", "--n-features", 40)
+    assert "needs 1 of 4 channels" in cli("describe", model)
+    X, y = make_series(9, seed=1)
+    X[:, 0, 3:9] = np.nan
+    for columns in [3, 1, 0, 2], [1]:  # in another order, and only the one that is needed
+        new = write_long_csv(tmp_path / "new.csv", X[:, columns], y, [names[c] for c in columns])
+        cli("predict", model, new, "-o", tmp_path / "p.csv")
+        assert [int(row["label"]) for row in read_rows(tmp_path / "p.csv")] == y.tolist()
+        assert "Accuracy           1.000" in cli("evaluate", new, "--model", model)
+    assert "is for series" in cli(
+        "predict", model, new, "-o", tmp_path / "p.csv", "--window", 1, code=2
+    )
+    cli("evaluate", train, "--report", tmp_path / "r.html", "--folds", 2)
+
+
+@pytest.mark.parametrize(
+    "features",
+    [fs.LightWaveS(levels=(1,)), fs.FourierScattering((5, 5), (8, 1))],
+    ids=["waves", "scattering"],
+)
+def test_shuffled_labels_score_at_chance_even_with_duplicates(features, rng):
+    X, y = make_series(60, 2)
+    twice = Labelled.of(np.concatenate([X, X]), np.tile(rng.permutation(y), 2))
+    assert (
+        cross_validate(twice, fs.SignalClassifier(features, n_features=20)).scores["accuracy"]
+        < 0.52
+    )
+
+
+def test_features_are_computed_once_and_not_once_per_fold(monkeypatch):
+    calls, transform = [], Extractor.transform
+    monkeypatch.setattr(
+        Extractor,
+        "transform",
+        lambda self, X, *rest: calls.append(len(X)) or transform(self, X, *rest),
+    )
+    cross_validate(
+        Labelled.of(*make_series()), fs.SignalClassifier(fs.FourierScattering(3, 2), n_features=5)
+    )
+    assert calls == [36]
+
+
+def test_groups_and_identical_files_never_straddle_a_split(songs, tmp_path):
+    shutil.copytree(songs / "audio", tmp_path, dirs_exist_ok=True)
+    shutil.copy(tmp_path / "class0" / "0.wav", tmp_path / "class0" / "copy.wav")
+    write_wav(tmp_path / "rare" / "0.wav", whistle(300))
+    data = load_labelled(tmp_path)
+    folds, twins = make_folds(data), {0, data.names.index(str(tmp_path / "class0" / "copy.wav"))}
+    assert all(twins <= set(train) or twins <= set(test) for train, test in folds.splits)
+    assert "rare" in folds.notes[0]
+    for train, test in make_folds(grouped := load_labelled(songs)).splits:
+        assert not set(grouped.groups[train]) & set(grouped.groups[test])
+    shutil.copy(tmp_path / "class0" / "0.wav", tmp_path / "rare" / "1.wav")
+    with pytest.raises(fs.InputError, match="same recording"):
+        load_labelled(tmp_path)
+
+
+def test_given_folds_are_tested_as_given_and_a_straddling_group_is_not_trained_on():
+    X, y = make_series(12)
+    folds = make_folds(Labelled.of(X, y, folds=np.arange(12) // 6, groups=[*range(11), 0]))
+    assert_array_equal(folds.splits[0][1], range(6))
+    assert_array_equal(folds.splits[0][0], range(6, 11))
+
+
+def test_compare_takes_any_named_transformers():
+    X, y = make_series(n_channels=1)
+    named = {"ours": fs.FourierScattering(4, 2), "blind": FunctionTransformer(lambda X: X[:, :1])}
+    ours, blind = compare(Labelled.of(X, y), named, ["logistic"])
+    assert ours.differences["map"] == [0, 0]
+    assert blind.differences["map"][1] < 0
+
+
+def test_the_compare_command(songs, tmp_path, cli):
+    said = cli(
+        "compare", songs, "-o", tmp_path / "c.png", "--json", tmp_path / "c.json", "--folds", 2
+    )
+    assert "three layers" in said
+    assert len(json.loads((tmp_path / "c.json").read_text())) == 14
+    assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_describe_and_plot(songs, tmp_path, cli):
+    assert "too short" in cli("describe", "--duration", 0.1)
+    assert "too short" not in cli("describe", "--bands")
+    cli(
+        "plot",
+        songs / "audio/class0/0.wav",
+        "-o",
+        tmp_path / "p.svg",
+        "--J",
+        "4,6,6",
+        "--Q",
+        "2,1,1",
+    )
+    assert "Second-order S" in (tmp_path / "p.svg").read_text()
+    cli("plot", "-o", tmp_path / "p.png", "--J", 3, "--Q", 2)
+    assert "needs a recording" in cli(
+        "plot", "-o", tmp_path / "p.png", "--panels", "scalogram", code=2
+    )
+
+
+def test_the_demo_learns_its_songs(tmp_path, cli):
+    said = cli("demo", "-o", tmp_path / "demo.png")
+    assert float(said.split("accuracy: ")[1].split("%")[0]) > 85
+    assert (tmp_path / "demo.png").stat().st_size > 10_000
