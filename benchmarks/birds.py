@@ -131,7 +131,8 @@ def detection(data):
         ],
     )
     print(
-        f"{n_calls} calls in {hours:.2f} hours. Detections in silence, white and brown noise: {on_noise}."
+        f"{n_calls} calls in {hours:.2f} hours. "
+        f"Detections in silence, white and brown noise: {on_noise}."
     )
 
 

@@ -94,15 +94,19 @@ scattering("int16, non-contiguous", lambda s: (noise(70_001, 3 * s) * 999).astyp
 scattering("pruned to 20 columns", lambda s: noise(3 * s, 70_001), keep=np.arange(30, 830, 40))
 
 
-@case("Scattering: one clip of 256", "Kymatio", scales=False)
-def tiny_scattering(scale):
+def short_clips(n_clips, scale):
     def peer():
         from kymatio.scattering1d.frontend.numpy_frontend import ScatteringNumPy1D
 
-        return best(partial(ScatteringNumPy1D(6, 256, (8, 1)), x))
+        some = X[:2000]  # it holds every path of a batch at once
+        return best(partial(ScatteringNumPy1D(6, 256, (8, 1)), some)) * len(X) / len(some)
 
-    x = noise(1, 256)
-    return partial(fs.FourierScattering().fit(x).transform, x), peer
+    X = noise(n_clips * scale // 10, 256)
+    return partial(fs.FourierScattering().fit(X).transform, X), peer
+
+
+case("Scattering: one clip of 256", "Kymatio", scales=False)(partial(short_clips, 1))
+case("Scattering: 100,000 clips of 256, again", "Kymatio")(partial(short_clips, 100_000))
 
 
 @case("PyTorch: 30 clips of 70,001, forward", "the numba executor")
@@ -191,7 +195,8 @@ def write_ts(n_cases):
         ":".join([*(",".join(f"{v:.6f}" for v in row) for row in case.tolist()), str(label)])
         for case, label in zip(X, y)
     )
-    header = "@problemName x\n@timeStamps false\n@univariate false\n@equalLength true\n@classLabel true 0 1 2 3\n@data\n"
+    header = "@problemName x\n@timeStamps false\n@univariate false\n@equalLength true\n"
+    header += "@classLabel true 0 1 2 3\n@data\n"
     (HERE / "large.ts").write_text(header + "\n".join(lines) + "\n")
     return HERE / "large.ts"
 
@@ -278,6 +283,8 @@ def python(data):
 
 def commands(data):
     """Set each command beside importing its libraries plus its bare work, done warm in Python."""
+    from sklearn.ensemble import RandomForestClassifier
+
     from fourierscat.jobs.compare import standard_variants
 
     def importing(*modules):
@@ -305,7 +312,9 @@ def commands(data):
         )
 
     birds = 2 * extracting(files, fs.JointScattering())  # windows overlap by half
+    forest = partial(RandomForestClassifier(300).fit, noise(32, 834), np.arange(32) % 4)
     variants = sum(extracting(files, each) for each in standard_variants().values())
+    variants += 7 * 5 * best(forest)  # variants and folds
     sensors = best(lambda: fs.preset("sensors").fit(*fs.read_series(series)))
     jobs = [
         (("extract", songs, "-o", out), light + extracting(files)),
@@ -325,7 +334,7 @@ def commands(data):
 
     def rows():
         for arguments, floor in jobs:
-            seconds, peak = min(command(*arguments, cores=1) for _ in range(2))
+            seconds, peak = command(*arguments, cores=1)
             yield (
                 " ".join(getattr(each, "name", each) for each in arguments),
                 seconds,

@@ -20,6 +20,7 @@ LAYERS = {
 def forward_and_backward(name):
     """Print one layer's seconds and the megabytes that a step adds, in a process of its own."""
     torch.set_num_threads(1)
+    LAYERS[name](2**13)(torch.randn(1, 2**13, requires_grad=True)).sum().backward()  # loads code
     layer, x = LAYERS[name](2**16), torch.randn(8, 2**16, requires_grad=True)
     with open("/proc/self/statm") as status:
         before = int(status.read().split()[1]) * resource.getpagesize() / 2**20

@@ -37,7 +37,7 @@ def tables(data):
 
 
 def dense_cascade(x, banks):
-    """Return S and V through full-length FFTs of every path, with dense filters built beforehand."""
+    """Return S and V by full-length FFTs of every path, with dense filters built beforehand."""
     if not banks:
         return []
     spectrum, found = scipy.fft.fft(x), []
@@ -112,9 +112,7 @@ def figures(data):
             if e % 2 == 0
         ],
     )
-    print(
-        f"Figure 2's sparsity is {bank.sparsity:.3f}. The figures are in benchmarks/results/paper.png."
-    )
+    print(f"Figure 2's sparsity is {bank.sparsity:.3f}. See benchmarks/results/paper.png.")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     python data/fetch.py digits turbofan uea
     python data/fetch.py xeno-canto LIST.csv
 
-LIST.csv has the columns `xc_id` and `label`. Files already there are kept, so a run can be repeated.
+LIST.csv has the columns `xc_id` and `label`. Files that are already there are kept.
 """
 
 import argparse

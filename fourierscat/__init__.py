@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from fourierscat.signals import Clip as Clip
     from fourierscat.stream import Stream as Stream
 
-# Names load on first use: scikit-learn and numba take seconds to import, and `--help` needs neither.
+# Names load on first use: scikit-learn and numba take seconds to import; `--help` needs neither.
 _HOMES = {
     "Clip": "signals",
     "FilterBank": "fourier.bank",

@@ -105,12 +105,15 @@ def on_every_rank(function: Callable[[], Result], comm: Any) -> Result:
 
 
 def shared_map(
-    function: Callable[[Item], Result], items: Sequence[Item], comm: Any
+    function: Callable[[Item], Result], items: Sequence[Item], comm: Any, n_threads: int = 1
 ) -> list[Result]:
     """Deal the items out over the ranks, and return all results, in order, on every rank."""
     if comm is None:
-        return list(map(function, items))
-    shares = _gather(comm, _attempt(lambda: list(map(function, items[comm.rank :: comm.size]))))
+        return list(ordered_map(function, items, n_threads))
+    shares = _gather(
+        comm,
+        _attempt(lambda: list(ordered_map(function, items[comm.rank :: comm.size], n_threads))),
+    )
     return [shares[index % comm.size][index // comm.size] for index in range(len(items))]
 
 

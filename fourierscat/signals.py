@@ -29,7 +29,7 @@ Signals: TypeAlias = Array | list[Case]
 
 
 def as_signals(X: Any) -> Signals:
-    """Check the shape and type of `X`. Values are checked by `check_finite`, where they are read."""
+    """Check the shape and type of `X`. Values are checked where they are read."""
     if type(X) is np.ndarray and X.ndim == 3 and X.dtype.kind == "f" and X.size:
         return _check_channel_limit(X, "X")
     if isinstance(X, str | os.PathLike | Clip):
@@ -88,7 +88,7 @@ def as_samples(case: Any, name: str) -> Array:
 
 def _as_array(values: Any) -> Array:
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(float).filled(np.nan)
+        return np.ma.filled(values.astype(float), np.nan)
     return np.asarray(values)
 
 
@@ -110,6 +110,10 @@ def _check_channel_limit(samples: Array, name: str) -> Array:
             "time must be the last axis"
         )
     return samples
+
+
+def samples_of(case: Array | Clip) -> Array:
+    return case.samples if isinstance(case, Clip) else case
 
 
 def as_floats(samples: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Small tables of facts, as NumPy record arrays. `pandas.DataFrame(table)` takes them as they are."""
+"""Small tables of facts, as NumPy record arrays. `pandas.DataFrame` takes them as they are."""
 
 import numpy as np
 
@@ -6,4 +6,5 @@ from fourierscat.signals import Array
 
 
 def as_records(columns: dict[str, Array]) -> Array:
-    return np.asarray(np.rec.fromarrays(list(columns.values()), names=list(columns)))
+    kinds = [(name, values.dtype) for name, values in columns.items()]
+    return np.asarray(np.rec.fromarrays(list(columns.values()), dtype=kinds))

@@ -26,7 +26,7 @@ class Window:
 
 
 class Windower:
-    """Windows start every `hop` seconds. One more ends with the signal, if enough would be left out.
+    """Windows start every `hop` seconds. One more ends with the signal, if much is left out.
 
     A signal shorter than a window is a single window.
     """

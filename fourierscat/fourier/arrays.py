@@ -33,7 +33,7 @@ def to_numpy(values: Values) -> Array:
 
 
 def nonzero_or_one(values: Values) -> Values:
-    """Make `values` safe to divide by, or to differentiate the root of, where a signal is silent."""
+    """Make `values` safe to divide by, or to take the root of, where a signal is silent."""
     return values + (values == 0)
 
 

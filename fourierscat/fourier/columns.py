@@ -95,8 +95,8 @@ def column_table(
             name = f"{SCALINGS[scaling]}{symbol}{labels[path]}{suffix}"
             facts.append((name, symbol, scaling, path, frame))
     channel, within = np.divmod(columns, len(facts))
-    name, symbol, scaling, path, frame = (np.array(values)[within] for values in zip(*facts))
+    names, symbols, scalings, paths, frames = (np.array(values)[within] for values in zip(*facts))
     if n_channels > 1:
-        name = np.char.add(np.char.mod("c%d_", channel), name)
-    table = {"name": name, "channel": channel, "invariant": symbol, "scaling": scaling}
-    return table | path_table(network, path) | ({"frame": frame} if local else {})
+        names = np.char.add(np.char.mod("c%d_", channel), names)
+    table = {"name": names, "channel": channel, "invariant": symbols, "scaling": scalings}
+    return table | path_table(network, paths) | ({"frame": frames} if local else {})

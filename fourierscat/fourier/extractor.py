@@ -47,7 +47,8 @@ class Fitted:
 
     @classmethod
     def of(cls, signals: Signals, parameters: Parameters, fewest_octaves: int = 0) -> "Fitted":
-        channels, rates = [], []
+        channels: list[int] = []
+        rates: list[float] = []
         for case in signals[:1] if isinstance(signals, np.ndarray) else signals:
             if isinstance(case, Path):
                 with AudioFile(case) as file:

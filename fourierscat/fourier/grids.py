@@ -112,7 +112,7 @@ def _twiddle(grid: Any, row: int, source: int, target: int, like: Array) -> None
             _multiply(source + at, inner + size * k, factor, target + at, like)
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inline=True)
 def respond(grid: Any, row: int, inverse: int, band: Array, matrix: Array, out: Array) -> None:
     """Write one row of `band`'s inverse FFT to the start of `out`. Rows must be asked in order."""
     source = address(band, 0)

@@ -155,7 +155,7 @@ class JointScattering(SignalTransformer):
 
     def _row(self, numbered: tuple[int, Case | AudioFile]) -> Array:
         index, case = numbered
-        energy = 0
+        energy: Any = 0
         for window in windows_of(case, _LONGEST_STRETCH, None, self.sample_rate):
             if not isinstance(case, Path | AudioFile):
                 check_finite(window.clip.samples, f"case {index}")
@@ -199,7 +199,8 @@ class JointScattering(SignalTransformer):
             for tier in geometry.engine.tiers
         )
         return round(
-            first_layer + 2 * geometry.ripples.size * n_samples / geometry.engine.frame_length
+            first_layer
+            + 2 * geometry.ripples.size * n_samples * _FRAMES_PER_SECOND / self.sample_rate
         )
 
     def _describe(self) -> dict[str, Array]:

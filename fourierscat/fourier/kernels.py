@@ -59,7 +59,7 @@ def spectra(
         execute(fft[0], fft[1], address(buffer, 0), address(out[row], 0))
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inline=True)
 def _filter(
     spectrum: Array, start: int, weights: Array, weights_at: int, count: int, gain: Any, band: Array
 ) -> float:
@@ -105,7 +105,7 @@ def _worst_alias(band: Array, count: int, n: int, energy: float, work: Array) ->
     return 2 * alias
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inline=True)
 def _rectify(response: Array, n: int, gain: Any, power: bool, envelope: Array, at: int) -> None:
     for i in range(n):
         real, imaginary = response[index(2 * i)], response[index(2 * i + 1)]
@@ -113,7 +113,7 @@ def _rectify(response: Array, n: int, gain: Any, power: bool, envelope: Array, a
         envelope[index(at + i)] = squared if power else np.sqrt(squared)
 
 
-@kernel(reorder=True)
+@kernel(reorder=True, inline=True)
 def _sums(values: Array, begin: int, end: int, centre: Any) -> tuple[float, float]:
     """Return the sums of `values - centre` and of its square."""
     first = second = 0.0

@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -138,7 +139,7 @@ class Layers:
                 with atomic_write(folder / f"{name}{order}.npz") as file:
                     scipy.sparse.save_npz(file, matrix, compressed=False)
         facts = [self.n_samples, self.length, self.rate or 0, self.power, self.scale]
-        tables = {f"paths{order}": table for order, table in self.paths.items()}
+        tables: dict[str, Any] = {f"paths{order}": table for order, table in self.paths.items()}
         with atomic_write(folder / "layers.npz") as file:
             np.savez(file, facts=facts, gain_sum=self.gain_sum, **tables)
 

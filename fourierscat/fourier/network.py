@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -162,7 +163,7 @@ def _grow(layers: tuple[Filters, ...], first: Array, every_child: bool) -> tuple
         np.zeros(len(above.widths), int)
         if every_child
         else (below.centres >= ENVELOPE_WIDTHS * above.widths[:, None]).sum(axis=1)
-        for above, below in zip(layers, layers[1:])
+        for above, below in pairwise(layers)
     ]
     ending_in = np.bincount(first, minlength=len(layers[0].centres)).astype(float)
     total = ending_in.sum()

@@ -22,7 +22,7 @@ from fourierscat.fourier.segments import Segment, fade_in
 from fourierscat.signals import Array, as_floats
 
 _VALUES_PER_SAMPLE = 256  # held at once by a two-layer cascade, with room to spare
-_PROCESSOR_BATCH = 2**19
+_PROCESSOR_BATCH = 2**18
 _device_lock = threading.Lock()  # threads decode side by side, and take turns with the memory
 
 
@@ -65,29 +65,51 @@ def _arrange(plan: Plan, device: torch.device) -> list[_Stage]:
             weights[inside] = plan.weights[(steps["weights_at"][:, None] + k)[inside]]
             wanted = int(np.bitwise_or.reduce(steps["wanted"]))
             n_bins = max(steps["bins"].max(), 1) if wanted & (CHILDREN | SPECTRUM) else 0
-            spectrum_at[rows], n_held = (
-                n_held + n_bins * np.arange(len(rows)),
-                n_held + n_bins * len(rows),
+            spectrum_at[rows] = n_held + n_bins * np.arange(len(rows))
+            n_held += n_bins * len(rows)
+            at, parents, gains = (
+                torch.tensor(each, device=device)
+                for each in (rows, steps["parent"].copy(), weights)
             )
-            tensors = (
-                torch.tensor(a, device=device) for a in (rows, steps["parent"].copy(), weights)
-            )
-            groups.append(_Group(steps, *tensors, grid, int(n_bins), wanted))  # type: ignore[call-arg]
+            groups.append(_Group(steps, at, parents, gains, grid, int(n_bins), wanted))
         stages.append(_Stage(groups, torch.tensor(np.concatenate(sources), device=device)))
     return stages
 
 
-class _SquaredModulus(torch.autograd.Function):
-    """|z|², whose gradient is one product. Autograd would build it from four padded copies."""
+def _squared(z: Tensor) -> Tensor:
+    return torch.addcmul(z.real * z.real, z.imag, z.imag)
+
+
+class _Envelope(torch.autograd.Function):
+    """A band's envelope on a grid, with its mean and variance.
+
+    Only the band is kept for the way back. One more FFT there is cheaper than the grid-sized
+    copies that autograd would keep and make.
+    """
 
     @staticmethod
-    def forward(ctx: Any, z: Tensor) -> Tensor:
-        ctx.save_for_backward(z)
-        return torch.addcmul(z.real * z.real, z.imag, z.imag)
+    def forward(ctx: Any, band: Tensor, grid: int, power: bool) -> tuple[Tensor, Tensor, Tensor]:
+        ctx.save_for_backward(band)
+        ctx.set_materialize_grads(False)
+        ctx.grid, ctx.power = grid, power
+        envelope = _squared(torch.fft.ifft(band, grid, norm="forward"))
+        envelope = envelope if power else envelope.sqrt_()
+        return envelope, *_mean_and_variance(envelope)
 
     @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> Tensor:
-        return ctx.saved_tensors[0] * (2 * gradients[0])
+    def backward(ctx: Any, *gradients: Any) -> tuple[Tensor, None, None]:
+        (band,), n = ctx.saved_tensors, ctx.grid
+        of_envelope, of_mean, of_variance = gradients
+        response = torch.fft.ifft(band, n, norm="forward")
+        envelope = _squared(response) if ctx.power else _squared(response).clip(min=SILENT).sqrt()
+        total = envelope.new_zeros(()) if of_mean is None else of_mean[:, :, None] / n
+        if of_variance is not None:
+            centred = envelope - envelope.mean(dim=2, keepdim=True)
+            total = torch.addcmul(total, centred, of_variance[:, :, None] * (2 / n))
+        if of_envelope is not None:
+            total = total + of_envelope
+        slope = 2 * total if ctx.power else total / envelope
+        return torch.fft.fft(response * slope)[:, :, : band.shape[2]].clone(), None, None
 
 
 class TorchExecutor:
@@ -172,13 +194,11 @@ class _Run:
         gain = torch.where(energy < SILENT, 0, energy.rsqrt())
         amplitude = torch.where(energy < SILENT, 0, above / gain)
         size = self.size[:, group.rows] = amplitude**2 if self.plan.power else amplitude
-        response = torch.fft.ifft(band * gain[:, :, None], group.grid, norm="forward")
-        envelope = _SquaredModulus.apply(response) if self.plan.power else response.abs()
+        unit = band * gain[:, :, None]
+        envelope, mean, variance = _Envelope.apply(unit, group.grid, self.plan.power)
 
         depth = self._depth_inside(group)
-        if depth is None:
-            mean, variance = _mean_and_variance(envelope)
-        else:
+        if depth is not None:
             share = envelope * (0.5 + 0.5 * torch.sin(math.pi / 2 * depth.clip(-1, 1)))
             mean = share.mean(dim=2)
             variance = (share * envelope).mean(dim=2) - mean**2
@@ -203,7 +223,7 @@ class _Run:
             self._hand_back("spectra", spectra * size[:, :, None], kept, group.steps["spectrum_at"])
             k = np.arange(group.n_bins)
             past = self._tensor((kept[:, None] <= k) & (k < group.steps["bins"][:, None]))
-            rest = (_SquaredModulus.apply(spectra) * past).sum(dim=2)
+            rest = (_squared(spectra) * past).sum(dim=2)
             self.found["beyond"].append((group.rows, 2 * rest * size**2))
         return spectra
 
@@ -252,10 +272,8 @@ class _Run:
 
 def _mean_and_variance(values: Tensor) -> tuple[Tensor, Tensor]:
     """Use two passes, which on a processor is several times quicker than `torch.var_mean`."""
-    mean = values.mean(dim=-1)
-    # The variance is stationary in the mean, so that route needs no gradient of the first order.
-    centre = mean.detach()
-    return mean, (values - centre[..., None]).square().mean(dim=-1) - (mean - centre) ** 2
+    mean = values.mean(dim=-1, keepdim=True)
+    return mean[..., 0], (values - mean).square().mean(dim=-1)
 
 
 def _summits(envelope: Tensor) -> Tensor:

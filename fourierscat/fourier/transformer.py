@@ -75,7 +75,7 @@ class FourierScattering(Parameters, SignalTransformer):
     >>> X = np.random.default_rng(0).normal(size=(3, 8000))
     >>> scattering = FourierScattering(J=(4, 8), Q=(2, 1), sample_rate=8000).fit(X)
     >>> scattering.transform(X).shape
-    (3, 114)
+    (3, 106)
     >>> scattering.get_feature_names_out()[[0, 1, 9]].tolist()
     ['logS0', 'logS1_3414Hz', 'logS2_3414Hz_1500Hz']
     """

@@ -21,7 +21,8 @@ from fourierscat.io.text import (
 )
 
 _RAVEN_HEADER = (
-    "Selection", "View", "Channel", "Begin Time (s)", "End Time (s)", "Low Freq (Hz)", "High Freq (Hz)"
+    "Selection", "View", "Channel", "Begin Time (s)", "End Time (s)",
+    "Low Freq (Hz)", "High Freq (Hz)"
 )  # fmt: skip
 _RAVEN_LABELS = (*LABEL_NAMES, "annotation", "commonname", "speciescode", "calltype")
 

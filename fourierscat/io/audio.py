@@ -108,9 +108,8 @@ class AudioFile:
         claimed = (self._stream.duration or 0) * (self._stream.time_base or 0) * self.rate
         # A length guessed from the bit rate is no promise, and is seldom a whole number.
         if claimed > self.n_samples + _TIMING_SLACK and claimed % 1 == 0 and not self.problems:
-            self.problems.append(
-                f"cut short: {self.n_samples / self.rate:.2f} of {float(claimed) / self.rate:.2f} s exist"
-            )
+            found, promised = self.n_samples / self.rate, float(claimed) / self.rate
+            self.problems.append(f"cut short: {found:.2f} of {promised:.2f} s exist")
 
     def _decoded(self) -> Iterator[Any]:
         """Yield frames, and None for each packet that cannot be decoded."""

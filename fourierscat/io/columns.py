@@ -74,6 +74,7 @@ class Columns:
 
     def categories(self, at: int) -> tuple[list[str], Array]:
         """Return a column's distinct cells, in order of appearance, and each row's index there."""
+        rows: Any
         if self._arrow is None:
             cells, rows = self._cells[at], slice(None)
         else:

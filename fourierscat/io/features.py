@@ -102,6 +102,7 @@ def _write_arrow(
 
     # Built from buffers, because `pyarrow.array` imports pandas, which takes longer than the job.
     def column(values: Array) -> Any:
+        buffers: list[Any]
         if values.dtype.kind in "fiu":
             kind, buffers = pa.from_numpy_dtype(values.dtype), [np.ascontiguousarray(values)]
         else:

@@ -43,7 +43,7 @@ def find_files(
             raise InputError(message)
         on_error(error.filename, message)
 
-    for given in map(os.fspath, inputs):
+    for given in (os.fspath(each) for each in inputs):
         if not os.path.isdir(given):
             folder, name = os.path.split(given)
             found.setdefault(os.path.join(os.path.realpath(folder), name), given)

@@ -66,7 +66,7 @@ def read_labels(path: str | os.PathLike) -> list[LabelRow] | None:
 
 
 def _check_spelling(table: Table, rows: list[LabelRow]) -> None:
-    """Catch `Robin` beside `robin`. Single letters are left alone, since case may be their point."""
+    """Catch `Robin` beside `robin`. In a letter or two, though, case may be the point."""
     seen: dict[str, LabelRow] = {}
     for row in rows:
         earlier = seen.setdefault(" ".join(row.label.casefold().split()), row)

@@ -43,7 +43,7 @@ def describe_parameters(parameters: Parameters, duration: float = 10, bands: boo
         counts = layer.supports(2 * math.pi / n_samples, n_samples // 2)[1][used]
         # The sum falls away at a bank's two ends, so its ripple is taken one filter in.
         inner = layer.centres[[min(used[0] + 1, used[-1]), max(used[-1] - 1, used[0])]]
-        ripple = layer.littlewood_paley(np.geomspace(*inner, 4000))
+        ripple = layer.littlewood_paley(np.geomspace(inner[0], inner[1], 4000))
         rows.append(
             (
                 order,
@@ -85,9 +85,9 @@ def describe_parameters(parameters: Parameters, duration: float = 10, bands: boo
     too_slow = GAP_SPREADS * network.spread > n_samples
     if too_slow.any():
         lines.append(
-            f"A clip of {duration:g} s is too short for the lowest filters: {too_slow.sum():,} paths "
-            f"respond for longer than it lasts, and mean little. Lower J, or use clips of "
-            f"{GAP_SPREADS * network.spread.max() / rate:.2f} s or more."
+            f"A clip of {duration:g} s is too short for the lowest filters: "
+            f"{too_slow.sum():,} paths respond for longer than it lasts, and mean little. Lower J, "
+            f"or use clips of {GAP_SPREADS * network.spread.max() / rate:.2f} s or more."
         )
     return "\n\n".join(lines + [aligned(listed)] * bands)
 
@@ -108,7 +108,7 @@ def describe_model(model: "SignalClassifier", top: int | None = None) -> str:
         [
             f"{model}\n{len(model.classes_)} classes: {', '.join(map(str, model.classes_))}",
             f"It needs {len(channels)} of {model.n_channels_} channels, and "
-            f"{model.multiply_accumulates(10_000) / 10_000:,.0f} multiply-accumulates per time step.",
+            f"{model.multiply_accumulates(10_000) / 10_000:,.0f} multiply-accumulates per step.",
             aligned([("Channel", "Name" * bool(model.channel_names_), "Importance"), *channels]),
             f"{len(names):,} selected features:\n"
             + aligned([("Feature", "Importance"), *features]),

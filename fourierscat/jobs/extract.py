@@ -103,7 +103,7 @@ def _fit(batch: Batch, parameters: Parameters, window: float | None) -> Extracto
         rate = Network.build(parameters, octaves).rate or BASE_RATE
         if (first := batch.first_readable()) is not None:
             averaging = None if window else parameters.averaging
-            plain = Parameters(**feature_parameters(parameters) | {"averaging": averaging})
+            plain = replace(Parameters(**feature_parameters(parameters)), averaging=averaging)
             fitted = Fitted.of([first], plain, octaves)
         if window:
             fitted = replace(fitted, n_samples=round(window * rate))

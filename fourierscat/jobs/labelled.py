@@ -19,7 +19,7 @@ from fourierscat.io.files import AUDIO_SUFFIXES, find_files, suffix_of
 from fourierscat.io.labels import LabelRow, read_labels
 from fourierscat.io.series import Series, labels_from_folders, load_series
 from fourierscat.learn.labels import encode
-from fourierscat.signals import Array, Clip, Signals, as_signals, take
+from fourierscat.signals import Array, Clip, Signals, as_signals, samples_of, take
 
 _SHORTEST_SELECTION = 0.05  # seconds, so that a point label holds some sound
 
@@ -78,11 +78,12 @@ class Labelled:
 def _identical(cases: Signals) -> Array:
     """Return, for each case, the first that has the same bytes."""
     sizes = [os.path.getsize(c) if isinstance(c, Path) and c.is_file() else None for c in cases]
-    is_shared, first = Counter(sizes), {}
+    is_shared = Counter(sizes)
+    first: dict[Any, int] = {}
 
     def key(index: int, case: Any) -> Any:
         if not isinstance(case, Path):
-            return hashlib.sha256(np.ascontiguousarray(getattr(case, "samples", case))).digest()
+            return hashlib.sha256(np.ascontiguousarray(samples_of(case)).data).digest()
         if not sizes[index] or is_shared[sizes[index]] == 1 or not os.access(case, os.R_OK):
             return index
         with open(case, "rb") as file:
@@ -220,6 +221,7 @@ def _cut_out(path: Path, annotations: list[Annotation], window: float | None) ->
     for annotation, parts in zip(annotations, pieces):
         if annotation.start >= at / file.rate:
             raise InputError(
-                f"{path} ends at {at / file.rate:.2f} s, before a selection at {annotation.start:g} s"
+                f"{path} ends at {at / file.rate:.2f} s, "
+                f"before a selection at {annotation.start:g} s"
             )
         yield Clip(np.concatenate(parts, axis=1), file.rate)

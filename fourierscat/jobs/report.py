@@ -43,7 +43,8 @@ def _table(rows: Iterable[Iterable[Any]]) -> str:
 
 def _image(figure: Figure, description: str) -> str:
     figure.savefig(buffer := io.BytesIO(), format="png")
-    return f'<img alt="{description}" src="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
+    encoded = base64.b64encode(buffer.getvalue()).decode()
+    return f'<img alt="{description}" src="data:image/png;base64,{encoded}">'
 
 
 def _mistakes(result: Evaluation) -> str:
@@ -72,7 +73,8 @@ def write_report(result: Evaluation, path: str | os.PathLike, title: str = "Eval
     plots.plot_reliance(result.models, ax=reliance.add_subplot())
     page = [
         f"{_HEAD}<title>{html.escape(title)}</title></head><body><h1>{html.escape(title)}</h1>",
-        f"<p>{len(result.y):,} cases of {len(result.classes)} classes, scored by {result.method}.</p>",
+        f"<p>{len(result.y):,} cases of {len(result.classes)} classes,",
+        f"scored by {result.method}.</p>",
         *(f"<p><strong>Note.</strong> {html.escape(note)}</p>" for note in result.notes),
         _table(score_rows(result)),
         "<p>MAP is the mean of 1 / rank of the true class. Intervals are bootstrapped.</p>",

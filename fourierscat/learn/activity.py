@@ -62,7 +62,7 @@ def _quantile(values: Array, share: float) -> Array:
 
 
 def presence(contrasts: Array) -> Array:
-    """Return how far a window's evidence counts: hardly in steady noise, fully for a clear sound."""
+    """Return how far a window's evidence counts: hardly in noise, fully for a clear sound."""
     return np.interp(contrasts, [NOISE_CONTRAST, _CLEAR_CONTRAST], [0.01, 1])
 
 

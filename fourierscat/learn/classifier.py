@@ -191,7 +191,8 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
     def score_recording(self, case: Case | AudioFile, n_threads: int = 1) -> Array:
         """Return one recording's scores, which `head_.probabilities` takes."""
         if self.window is None:
-            return self._head_scores([each.compute([case]) for each in self.features_])[0]
+            cases: list[Any] = [case]  # transformers of sound take an open file too
+            return self._head_scores([each.compute(cases) for each in self.features_])[0]
         total, weight = np.zeros(len(self.classes_)), 0.0
         for batch, scores in self.scan(case, self.window, self.window / 2, n_threads):
             weights = prominence(batch.contrasts)

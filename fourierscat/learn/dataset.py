@@ -14,7 +14,7 @@ from fourierscat.features import SignalTransformer
 from fourierscat.io.audio import AudioFile
 from fourierscat.learn.activity import contrast, presence, prominence
 from fourierscat.parallel import ordered_map, shared_map
-from fourierscat.signals import Array, Case, Clip, Signals, check_finite, take
+from fourierscat.signals import Array, Case, Clip, Signals, check_finite, samples_of, take
 from fourierscat.windows import Window, in_batches, windows_of
 
 _CASES_PER_SHARE = 16
@@ -57,7 +57,7 @@ def window_batches(
 def check_case(case: Case, index: int, transformers: Sequence[SignalTransformer]) -> None:
     """Name a bad case before it is cut up, while it still has its number."""
     if isinstance(case, np.ndarray | Clip):
-        samples = getattr(case, "samples", case)
+        samples = samples_of(case)
         for each in transformers:
             rows = each.channels_ if len(samples) == each.n_channels_ else None
             check_finite(samples, f"case {index}", rows)

@@ -46,19 +46,26 @@ class Foreign(SignalTransformer):
         columns = np.arange(self.width_) if self.kept_ is None else self.kept_
         return {"name": np.char.mod("x%d", columns), "channel": 0 * columns}
 
-    def _refuse(self, *_: Any) -> Any:
-        raise InputError(
-            f"{type(self.transformer).__name__} is not a fourierscat transformer, so it can be neither saved nor costed"
+    def _unknown(self) -> InputError:
+        name = type(self.transformer).__name__
+        return InputError(
+            f"{name} is not a fourierscat transformer, so it cannot be saved or costed"
         )
 
-    multiply_accumulates = get_state = set_state = _refuse
+    def multiply_accumulates(self, n_samples: int) -> int:
+        raise self._unknown()
+
+    def get_state(self) -> dict[str, Any]:
+        raise self._unknown()
+
+    def set_state(self, state: dict[str, Any]) -> Self:
+        raise self._unknown()
 
 
-def _as_given(signals: Signals) -> Any:
-    """Undo the channel axis that single-channel cases were given."""
-    if isinstance(signals, np.ndarray):
-        return signals[:, 0] if signals.shape[1] == 1 else signals
-    return [
-        str(case) if isinstance(case, Path) else case[0] if np.shape(case)[:1] == (1,) else case  # type: ignore[index]
-        for case in signals
-    ]
+def _as_given(signals: Any) -> Any:
+    """Undo the channel axis that single-channel cases were given, and give paths as text."""
+    if isinstance(signals, list):
+        return list(map(_as_given, signals))
+    if isinstance(signals, np.ndarray) and signals.shape[-2] == 1:
+        return signals[..., 0, :]
+    return str(signals) if isinstance(signals, Path) else signals

@@ -242,8 +242,8 @@ def fit_head(
     if classifier == "ridge":
         row_groups = None if groups is None else groups[dataset.cases]
         coefficients, intercepts, held_out = fit_ridge(standard, row_y, weights, row_groups)
-        sharpness = fit_sharpness(dataset.pool(held_out), y)
-        return linear(sharpness * coefficients, sharpness * intercepts)
+        factor = fit_sharpness(dataset.pool(held_out), y)
+        return linear(factor * coefficients, factor * intercepts)
 
     from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
     from sklearn.linear_model import LogisticRegression

@@ -1,15 +1,15 @@
 """Choosing a few columns out of many, a block at a time. Ties go to the lower column."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
 
 from fourierscat.compiled import kernel
-from fourierscat.errors import InputError
 from fourierscat.learn.dataset import Dataset
-from fourierscat.parallel import on_leader, shared_map
+from fourierscat.parallel import on_leader, ordered_map, shared_map
 from fourierscat.signals import Array
 
 _BLOCK_COLUMNS = 4 * 4032  # four LightWaveS channels; the same however many ranks share them
@@ -128,57 +128,92 @@ def eliminate(values: Array, y: Array, n: int) -> Array:
     return held[alive]
 
 
-def _blocks(columns: Array, size: int) -> list[Array]:
+def _blocks(columns: Array, n: int) -> list[Array]:
+    size = max(_BLOCK_COLUMNS, 8 * n)
     return [columns[start : start + size] for start in range(0, len(columns), size)]
 
 
-def _anova_then_mrmr(values: Values, columns: Array, y: Array, n: int, comm: Any) -> Array:
-    def shortlist(block: Array) -> tuple[Array, Array]:
-        scores = anova_scores(values(block), y)
-        best = _best(scores, 3 * n)
-        return block[best], scores[best]
-
-    found = shared_map(shortlist, _blocks(columns, _BLOCK_COLUMNS), comm)
-    columns, scores = map(np.concatenate, zip(*found))
+def _anova_heat(values: Array, y: Array, n: int, is_final: bool) -> tuple[Array, Array]:
+    scores = anova_scores(values, y)
     best = _best(scores, 3 * n)
-    if not len(best):
-        return best
+    return best, scores[best]
+
+
+def _mrmr_final(
+    values: Values, columns: Array, scores: Array, y: Array, n: int, comm: Any
+) -> Array:
+    best = _best(scores, 3 * n)
     return on_leader(lambda: columns[best][mrmr(values(columns[best]), scores[best], n)], comm)
 
 
-def _ridge_elimination(values: Values, columns: Array, y: Array, n: int, comm: Any) -> Array:
-    """Hold heats among blocks of columns, and then among their winners, until one block is left."""
+def _ridge_heat(values: Array, y: Array, n: int, is_final: bool) -> tuple[Array, Array]:
+    winners = eliminate(values, y, n if is_final else 2 * n)
+    return winners, np.zeros(len(winners))
+
+
+def _ridge_final(values: Values, columns: Array, _: Array, y: Array, n: int, comm: Any) -> Array:
+    """Hold more heats among the winners, until one block is left."""
+
+    def heat(block: Array) -> Array:
+        return block[_ridge_heat(values(block), y, n, len(blocks) == 1)[0]]
+
     while len(columns) > n:
-        blocks = _blocks(columns, max(_BLOCK_COLUMNS, 8 * n))
-        n_winners = n if len(blocks) == 1 else 2 * n
-
-        def heat(block: Array, n_winners: int = n_winners) -> Array:
-            return block[eliminate(values(block), y, n_winners)]
-
+        blocks = _blocks(columns, n)
         columns = np.concatenate(shared_map(heat, blocks, comm))
     return columns
 
 
-#: Each selector, and the most rows that it looks at.
-SELECTORS = {"ridge": (_ridge_elimination, 2000), "anova-mrmr": (_anova_then_mrmr, 1500)}
+class Selector(NamedTuple):
+    heat: Callable  # picks a block's winners, and scores them
+    final: Callable  # picks among all the winners
+    most_rows: int
+
+
+SELECTORS = {
+    "ridge": Selector(_ridge_heat, _ridge_final, 2000),
+    "anova-mrmr": Selector(_anova_heat, _mrmr_final, 1500),
+}
 
 
 def select(
-    dataset: Dataset, y: Array, selector: str | None, n: int, rng: np.random.RandomState, comm: Any
-) -> Array:
-    """Return the columns to keep, in ascending order. `y` has a class for each row."""
-    columns = np.arange(dataset.n_columns)
-    if selector is None:
-        return columns
-    choose, most_rows = SELECTORS[selector]
-    rows = None
-    if len(y) > most_rows:
-        rows = on_leader(lambda: _sample_rows(y, most_rows, rng), comm)
-        y = y[rows]
-    columns = choose(lambda block: dataset.values(block, rows), columns, y, n, comm)
-    if not len(columns):
-        raise InputError("every feature is the same for all cases, so there is nothing to learn")
-    return columns
+    dataset: Dataset,
+    y: Array,
+    samples: list[Array],
+    selector: Selector,
+    n: int,
+    rng: np.random.RandomState,
+    comm: Any,
+    n_threads: int,
+) -> list[Array]:
+    """Return, for each sample of rows, the columns that it keeps, in ascending order.
+
+    `y` has a class for each row. The samples share one computation of every block.
+    """
+    most = selector.most_rows
+    samples = on_leader(
+        lambda: [r[_sample_rows(y[r], most, rng)] if len(r) > most else r for r in samples], comm
+    )
+    union = np.unique(np.concatenate(samples))
+    blocks = _blocks(np.arange(dataset.n_columns), n)
+
+    def heats(block: Array) -> list[tuple[Array, Array]]:
+        values = dataset.values(block, None if len(union) == len(y) else union)
+
+        def heat(rows: Array) -> tuple[Array, Array]:
+            own = values if len(rows) == len(union) else values[np.searchsorted(union, rows)]
+            winners, scores = selector.heat(own, y[rows], n, len(blocks) == 1)
+            return block[winners], scores
+
+        return list(ordered_map(heat, samples, n_threads if len(blocks) == 1 else 1))
+
+    kept = []
+    for rows, results in zip(samples, zip(*shared_map(heats, blocks, comm, n_threads))):
+        columns, scores = map(np.concatenate, zip(*results))
+        if len(columns):
+            values = partial(dataset.values, rows=None if len(rows) == len(y) else rows)
+            columns = selector.final(values, columns, scores, y[rows], n, comm)
+        kept.append(columns)
+    return kept
 
 
 def _sample_rows(y: Array, size: int, rng: np.random.RandomState) -> Array:

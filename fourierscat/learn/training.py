@@ -28,50 +28,69 @@ class Recipe:
 
     def train(self, dataset: Dataset, y: Array, groups: Array | None) -> tuple[Array, Head, Array]:
         """Return the columns kept, a head for them, and their importances."""
-        columns, head, importances = self._fit(dataset, y, groups)
-        # Far past the selector's sample, most cases played no part in it and flatter nothing.
-        if (
-            self.selector is not None
-            and isinstance(head, LinearHead)
-            and self.n_features < dataset.n_columns
-            and _FEWEST_CASES <= len(y) <= 2 * SELECTORS[self.selector][1]
-        ):
-            factor = self._correction(dataset, y, groups)
-            coefficients, intercepts = head.coefficients * factor, head.intercepts * factor
-            head = replace(head, coefficients=coefficients, intercepts=intercepts)
-        return columns, head, importances
-
-    def _fit(self, dataset: Dataset, y: Array, groups: Array | None) -> tuple[Array, Head, Array]:
-        row_y = y[dataset.cases]
-        columns = select(dataset, row_y, self.selector, self.n_features, self.rng, self.comm)
+        held_out = self._hold_out(dataset, y, groups)
+        selections = [np.arange(dataset.n_columns)]
+        if self.selector is not None:
+            samples = [np.flatnonzero(~held[dataset.cases]) for held in [y < 0, *held_out]]
+            selector, row_y = SELECTORS[self.selector], y[dataset.cases]
+            selections = select(
+                dataset,
+                row_y,
+                samples,
+                selector,
+                self.n_features,
+                self.rng,
+                self.comm,
+                self.n_threads,
+            )
+        if not len(selections[0]):
+            raise InputError(
+                "every feature is the same for all cases, so there is nothing to learn"
+            )
         seed = self.rng.randint(2**31)
 
-        def fit() -> tuple[Head, Array]:
-            values = dataset.values(columns)
-            return fit_head(self.classifier, values, y, dataset, groups, seed, self.n_threads)
+        def fit(part: Dataset, columns: Array, cases: Any) -> tuple[Head, Array]:
+            own_groups = None if groups is None else groups[cases]
+            values = part.values(columns)
+            return fit_head(
+                self.classifier, values, y[cases], part, own_groups, seed, self.n_threads
+            )
 
-        return columns, *on_leader(fit, self.comm)
+        def finish() -> tuple[Array, Head, Array]:
+            head, importances = fit(dataset, selections[0], slice(None))
+            scores, labels = [], []
+            for held, columns in zip(held_out, selections[1:]):
+                if len(columns):
+                    seen, unseen = (dataset.subset(np.flatnonzero(side)) for side in (~held, held))
+                    scores.append(
+                        unseen.pool(fit(seen, columns, ~held)[0].scores(unseen.values(columns)))
+                    )
+                    labels.append(y[held])
+            if scores and isinstance(head, LinearHead):
+                factor = fit_sharpness(np.vstack(scores), np.concatenate(labels))
+                coefficients, intercepts = head.coefficients * factor, head.intercepts * factor
+                head = replace(head, coefficients=coefficients, intercepts=intercepts)
+            return selections[0], head, importances
 
-    def _correction(self, dataset: Dataset, y: Array, groups: Array | None) -> float:
-        """Return the factor that makes scores honest on cases that the selector has not seen.
+        return on_leader(finish, self.comm)
 
-        Columns picked from thousands fit even random labels, under leave-one-out too.
+    def _hold_out(self, dataset: Dataset, y: Array, groups: Array | None) -> list[Array]:
+        """Return masks of cases to hide from a second selection, and to correct confidence on.
+
+        Columns picked from thousands fit even random labels, under leave-one-out too. Far past
+        the selector's sample, though, most cases played no part in the picking.
         """
+        if not (
+            self.selector is not None
+            and self.classifier in ("ridge", "logistic")
+            and self.n_features < dataset.n_columns
+            and _FEWEST_CASES <= len(y) <= 2 * SELECTORS[self.selector].most_rows
+        ):
+            return []
         folds = deal_folds(y, np.arange(len(y)) if groups is None else groups, _N_FOLDS)
-        scores, labels = [], []
-        for fold in range(folds.max() + 1):
-            is_held = (folds == fold) & np.isin(y, y[folds != fold])
-            train, held = np.flatnonzero(~is_held), np.flatnonzero(is_held)
-            if not len(held):
-                continue
-            try:
-                inner_groups = None if groups is None else groups[train]
-                columns, head, _ = self._fit(dataset.subset(train), y[train], inner_groups)
-            except InputError:  # all that varied was held out
-                continue
-            unseen = dataset.subset(held)
-            scores.append(unseen.pool(head.scores(unseen.values(columns))))
-            labels.append(y[held])
-            if sum(map(len, labels)) >= _ENOUGH_HELD_OUT:
-                break
-        return fit_sharpness(np.vstack(scores), np.concatenate(labels)) if scores else 1.0
+        masks: list[Array] = []
+        for fold in range(_N_FOLDS):
+            held = (folds == fold) & np.isin(y, y[folds != fold])
+            if held.any() and np.sum(masks) < _ENOUGH_HELD_OUT:
+                masks.append(held)
+        return masks

@@ -63,7 +63,7 @@ class Candidates:
             signs[group, :size] = [1, *rng.choice([-1, 1], size - 1)]
         # Steps of the golden ratio spread even a channel's few groups over all dilations.
         spread = (rng.random_sample() + 0.6180339887 * np.arange(n_groups)) % 1
-        length = np.median([np.shape(case)[1] for case in cases[:1000]])
+        length = np.median([np.asarray(case).shape[1] for case in cases[:1000]])
         dilations = ((max(length / 8, 1) + 1) ** spread).astype(int)
         differenced = rng.random_sample(n_groups) < _SHARE_DIFFERENCED
         kernels = rng.random_sample((n_groups, len(KERNEL_TAPS))).argsort()[:, :_KERNELS_PER_GROUP]

@@ -160,7 +160,7 @@ class LightWaveS(SignalTransformer):
                 self._fill(np.stack([signals[index] for index in group]), group, rows)
                 out[group] = rows
 
-        most = _STEPS_PER_TASK // len(program.depths) * np.shape(signals[0])[0]
+        most = _STEPS_PER_TASK // len(program.depths) * len(_as_series(signals[0], 0))
         for _ in ordered_map(fill, equal_shapes(signals, most, LANES), count_threads(self.n_jobs)):
             pass
         return out
@@ -251,8 +251,8 @@ def _channel_moments(cases: Signals) -> tuple[Array, Array]:
     first = _as_series(cases[0], 0)
     if isinstance(cases, list):
         for index, case in enumerate(cases):
-            if len(_as_series(case, index)) != len(first):
-                raise InputError(f"case {index} has {len(case)} channels; case 0 has {len(first)}")
+            if (count := len(_as_series(case, index))) != len(first):
+                raise InputError(f"case {index} has {count} channels; case 0 has {len(first)}")
     # Sums are taken about the first value, so that a large offset costs no precision.
     origin, count, sums, squares = first[:, :1].astype(float), 0, 0.0, 0.0
     for group in equal_shapes(cases, 2**18):

@@ -1,4 +1,4 @@
-"""Pictures. Each function draws on the Matplotlib axes that it is given, and returns the artists."""
+"""Pictures. Each function draws on the Matplotlib axes it is given, and returns the artists."""
 
 from fourierscat.plots.network import (
     plot_bank,

@@ -47,7 +47,7 @@ def plot_reliance(models: Sequence[SignalClassifier], *, ax: Axes) -> Any:
     if not points or not np.isfinite(np.hstack(points)[0]).any():
         return _plot_channels(models, ax)
     carrier, rate, importance = np.hstack(points)[:, np.isfinite(np.hstack(points)[0])]
-    # Transformers differ in their filters, so all go in half octaves of carrier and octaves of rate.
+    # Transformers' filters differ, so all go in half octaves of carrier and octaves of rate.
     carrier = 2 ** (np.round(2 * np.log2(carrier)) / 2)
     rate = np.where(rate > 0, 2 ** np.round(np.log2(np.where(rate > 0, rate, 1))), 0)
     carriers, rates, grid = on_grid(carrier, rate, 100 * importance)
@@ -86,9 +86,8 @@ def plot_comparison(rows: Sequence[Any], *, ax: Axes, metric: str = "map") -> li
         change = [row.evaluation.scores[metric] - row.baseline.scores[metric] for row in mine]
         label = f"{as_plain_text(classifier)} (0 is {mine[0].baseline.scores[metric]:.3f})"
         artists += ax.plot(change, at, "o", label=label)
-        ax.hlines(
-            at, *np.array([row.differences[metric] for row in mine]).T, artists[-1].get_color()
-        )
+        low, high = np.array([row.differences[metric] for row in mine]).T
+        ax.hlines(at, low, high, color=artists[-1].get_color())
     seconds = {row.name: row.seconds for row in rows}
     ax.set_yticks(
         range(len(names)), [f"{as_plain_text(name)} ({seconds[name]:.1f} s)" for name in names]

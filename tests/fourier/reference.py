@@ -1,5 +1,7 @@
 """Scattering straight from the equations: dense filters, full-length FFTs, float64."""
 
+from itertools import pairwise
+
 import numpy as np
 
 
@@ -80,7 +82,7 @@ def _rises_above_its_parents(name, expected):
     keys = ["_".join([str(order), *path[:order]]) for order in range(1, len(path) + 1)]
     kept = [
         expected["S" + child] / (expected["V" + parent] + expected["S" + parent] ** 2 + 1e-300)
-        for parent, child in zip(keys, keys[1:])
+        for parent, child in pairwise(keys)
     ]
     return np.prod(kept) > 1e-8
 

@@ -21,7 +21,8 @@ TEXTS = {
     "x.txt": (read_annotations, "0\t1\tu\n\\\t1\t2\n2\t3\tv\n"),
     "x.selections.txt": (
         read_annotations,
-        "Selection\tBegin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tSpecies\n1\t0\t1\tx.wav\t0\tu\n",
+        "Selection\tBegin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tSpecies\n"
+        "1\t0\t1\tx.wav\t0\tu\n",
     ),
 }
 PIECES = [

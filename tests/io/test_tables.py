@@ -68,7 +68,8 @@ def test_folders_of_one_table_per_case(habit, header, tmp_path):
 def test_label_tables(habit, tmp_path):
     for name in "a.wav", "b.wav", "c.wav":
         saved(tmp_path / "audio" / name, "")
-    text = "file,label,split\naudio/a.wav,007,train\naudio\\b.wav,NA,Test\nC:\\Users\\me\\Audio\\C.WAV,Grünfink,train\n"
+    text = "file,label,split\naudio/a.wav,007,train\naudio\\b.wav,NA,Test\n"
+    text += "C:\\Users\\me\\Audio\\C.WAV,Grünfink,train\n"
     rows = read_labels(saved(tmp_path / "labels.csv", HABITS[habit](text)))
     assert [(row.file.name.lower(), row.label, row.split) for row in rows] == [
         ("a.wav", "007", "train"), ("b.wav", "NA", "test"), ("c.wav", "Grünfink", "train"),
@@ -93,7 +94,8 @@ def test_faults_in_label_tables_are_reported_with_the_row(rows, message, tmp_pat
 
 
 def test_ts_files_with_comments_capitals_and_unequal_lengths(tmp_path):
-    text = "# a note\n@PROBLEMNAME x\n@ClassLabel TRUE Up down\n@DATA\n1,2,3:4,5,6:Up\n\n# more\n7,?,?:8,NaN,?:down\n"
+    text = "# a note\n@PROBLEMNAME x\n@ClassLabel TRUE Up down\n@DATA\n"
+    text += "1,2,3:4,5,6:Up\n\n# more\n7,?,?:8,NaN,?:down\n"
     X, y = fs.read_series(saved(tmp_path / "a.TS", text))
     assert ([case.tolist() for case in X], y.tolist()) == (
         [[[1, 2, 3], [4, 5, 6]], [[7], [8]]],

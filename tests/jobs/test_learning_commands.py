@@ -85,7 +85,9 @@ def test_detections_can_be_trained_on(format, dawn, bird_model, tmp_path, cli):
     for given in tmp_path, tmp_path / "dawn.txt":
         assert load_labelled(given).labels.tolist() == ["low", "high"]
     cli("train", tmp_path, "-o", tmp_path / "again.fsm", "--preset", "birds")
-    assert fs.load(tmp_path / "again.fsm").predict([fs.Clip(whistle(4000, 3), 16000)]) == ["high"]
+    sound = fs.read_audio(dawn)[0]
+    excerpts = [fs.Clip(sound[:, at * 16000 : (at + 4) * 16000], 16000) for at in (19, 44)]
+    assert fs.load(tmp_path / "again.fsm").predict(excerpts).tolist() == ["low", "high"]
 
 
 def test_series_from_training_to_prediction(tmp_path, cli):
