@@ -114,8 +114,8 @@ class ForestHead(_Votes):
         votes = np.concatenate([t.value[t.children_left < 0, 0].astype(np.float32) for t in trees])
         lefts, rights = (children + np.repeat(roots, sizes) for children in (lefts, rights))
         # Most leaves are pure, so there are few distinct ones.
-        leaves, lefts[is_leaf] = np.unique(votes, axis=0, return_inverse=True)
-        features[is_leaf] = -1
+        leaves, which = np.unique(votes, axis=0, return_inverse=True)
+        features[is_leaf], lefts[is_leaf] = -1, which.ravel()
         leaves = leaves / leaves.sum(axis=1, keepdims=True, dtype=float)
         return cls(scaler.mean, scaler.gain, roots, features, thresholds, lefts, rights, leaves)
 
