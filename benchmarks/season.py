@@ -96,8 +96,8 @@ def traced_fit(preset):
         found["bytes"] += len(pickle.dumps(outcome))
         return gather(comm, outcome)
 
-    def timed_map(function, items, comm):
-        seconds, results = once(lambda: shared_map(function, items, comm))
+    def timed_map(function, items, *rest):
+        seconds, results = once(lambda: shared_map(function, items, *rest))
         found["shared"] += seconds * (len(items) >= 8)
         return results
 
@@ -106,7 +106,8 @@ def traced_fit(preset):
     parallel._gather, selection.shared_map = counted_gather, timed_map
     start = time.perf_counter()
     fs.preset(preset).fit(X, y, comm=comm)
-    print(json.dumps(found | {"seconds": time.perf_counter() - start}))
+    if comm.rank == 0:
+        print(json.dumps(found | {"seconds": time.perf_counter() - start}))
 
 
 def mpi(data):
@@ -140,34 +141,19 @@ def mpi(data):
         [(j, a, b, a / b) for j, (a, b) in times.items()],
     )
 
+    def fit(preset, n_ranks):
+        launch = [Path(sys.executable).with_name("mpiexec"), "-n", str(n_ranks), sys.executable]
+        code = f"import season; season.traced_fit({preset!r})"
+        return json.loads(subprocess.check_output([*launch, "-c", code], cwd=sys.path[0]))
+
     rows = []
     for preset in "paper-lightwaves", "sensors":
-        launch = [Path(sys.executable).with_name("mpiexec"), "-n", "1", sys.executable, "-c"]
-        found = json.loads(
-            subprocess.check_output(
-                [*launch, f"import season; season.traced_fit({preset!r})"], cwd=sys.path[0]
-            )
-        )
-        serial = 1 - found["shared"] / found["seconds"]
-        rows.append(
-            (
-                preset,
-                found["seconds"],
-                100 * serial,
-                found["bytes"] / 1e6,
-                1 / (serial + (1 - serial) / 8),
-            )
-        )
-    table(
-        [
-            "Fit on 900 channels",
-            "Seconds",
-            "Serial share (%)",
-            "MB shared",
-            "Projected speed-up on 8 nodes",
-        ],
-        rows,
-    )
+        one, two = fit(preset, 1), fit(preset, 2)
+        serial = 1 - one["shared"] / one["seconds"]
+        ratio, projected = one["seconds"] / two["seconds"], 1 / (serial + (1 - serial) / 8)
+        rows.append((preset, one["seconds"], ratio, 100 * serial, one["bytes"] / 1e6, projected))
+    header = ["One rank (s)", "Over two", "Serial (%)", "MB shared", "Projected on 8 nodes"]
+    table(["Fit alone, 900 channels", *header], rows)
 
 
 if __name__ == "__main__":

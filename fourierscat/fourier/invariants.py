@@ -144,9 +144,10 @@ class Coefficients:
     @cached_property
     def _log_noise_floor(self) -> Values:
         frames, degree = self.measures.frames, self.network.degree[1]
-        xp = namespace(frames)
         floor = self.measures.mean * _LOWEST_FLOOR**degree
-        step = max(1, 2**20 // frames.shape[2])  # a few bands at a time, because sorting copies
+        xp = namespace(floor)
+        # A few bands at a time, because sorting copies them.
+        step = max(1, 2**20 // frames.shape[2]) if len(self.framed) else 1
         for start in range(0, len(self.framed), step):
             paths = like(floor, self.framed[start : start + step])
             quantile = xp.quantile(frames[:, start : start + step], _FLOOR_QUANTILE, axis=2)

@@ -60,8 +60,7 @@ def test_pruning_keeps_the_selected_columns(scaling, options, rng):
     invariants = ("mean", "dispersion", "max", np.median)
     full = fs.FourierScattering((7, 6), (4, 1), invariants=invariants, scaling=scaling, **options)
     rows = full.fit_transform(X)
-    for size in 1, 2, 5, 40:
-        columns = rng.choice(full.n_columns_, size, replace=False)
+    for columns in [0], *(rng.choice(full.n_columns_, n, replace=False) for n in (1, 2, 5, 40)):
         pruned = full.keep(columns)
         assert_allclose(pruned.transform(X), rows[:, columns], rtol=1e-12)
         assert pruned.multiply_accumulates(9000) < full.multiply_accumulates(9000)
