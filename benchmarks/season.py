@@ -133,7 +133,7 @@ def mpi(data):
                 preset,
             )
         times = {
-            job: [command(*arguments, ranks=n)[0] for n in (1, 2)]
+            job: [min(command(*arguments, ranks=n)[0] for _ in range(2)) for n in (1, 2)]
             for job, arguments in jobs.items()
         }
     table(
