@@ -10,8 +10,17 @@ import numpy as np
 from fourierscat.errors import InputError
 from fourierscat.fourier.arrays import Moments, Values, like, namespace, nonzero_or_one, zeros
 from fourierscat.fourier.executor import Executor, Outputs
-from fourierscat.fourier.plan import BAND, FRAMES, SPECTRUM, Plan, Request, cached_plan, last_bin
-from fourierscat.fourier.segments import GAP_SPREADS, Cutter, Segment, Tier
+from fourierscat.fourier.plan import (
+    BAND,
+    FRAMES,
+    SPECTRUM,
+    Plan,
+    Request,
+    cached_plan,
+    last_bin,
+    make_plan,
+)
+from fourierscat.fourier.segments import GAP_SPREADS, Cutter, Segment, Tier, padded_length
 from fourierscat.parallel import ordered_map
 from fourierscat.signals import Array
 
@@ -141,6 +150,13 @@ class Engine:
         if self.request.network.periodic:  # exact only when whole, which an array has room for
             return _LONGEST_PERIODIC_FILE if from_file else math.inf
         return 0
+
+    def multiply_accumulates(self, n_samples: int) -> float:
+        """Return the arithmetic for one signal at the network's rate, taken whole."""
+        return sum(
+            make_plan(tier.request, padded_length(tier, n_samples, 1.0), 1.0).multiply_accumulates
+            for tier in self.tiers
+        )
 
     def measure(
         self,

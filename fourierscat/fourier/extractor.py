@@ -22,8 +22,8 @@ from fourierscat.fourier.invariants import (
 )
 from fourierscat.fourier.network import Network, octaves_to_hold
 from fourierscat.fourier.parameters import Parameters, as_tuple, feature_parameters
-from fourierscat.fourier.plan import FRAMES, Request, make_plan
-from fourierscat.fourier.segments import padded_length, split_tiers
+from fourierscat.fourier.plan import FRAMES, Request
+from fourierscat.fourier.segments import split_tiers
 from fourierscat.io.audio import CHUNK, AudioFile
 from fourierscat.limits import MAX_COLUMNS
 from fourierscat.parallel import ordered_map
@@ -155,11 +155,7 @@ class Extractor:
         )
 
     def multiply_accumulates(self, n_samples: int) -> int:
-        plans = [
-            make_plan(tier.request, padded_length(tier, n_samples, 1.0), 1.0)
-            for tier in self.engine.tiers
-        ]
-        return round(len(self.channels) * sum(plan.multiply_accumulates for plan in plans))
+        return round(len(self.channels) * self.engine.multiply_accumulates(n_samples))
 
     def coefficients(self, measures: Measures) -> Coefficients:
         framed = np.flatnonzero(self.engine.request.wanted & FRAMES)

@@ -18,8 +18,8 @@ from fourierscat.fourier.executor import executor_for
 from fourierscat.fourier.extractor import in_chunks
 from fourierscat.fourier.network import Network
 from fourierscat.fourier.parameters import Parameters
-from fourierscat.fourier.plan import FRAMES, Request, make_plan
-from fourierscat.fourier.segments import padded_length, split_tiers
+from fourierscat.fourier.plan import FRAMES, Request
+from fourierscat.fourier.segments import split_tiers
 from fourierscat.io.audio import AudioFile
 from fourierscat.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
 from fourierscat.parallel import count_threads, ordered_map
@@ -194,10 +194,7 @@ class JointScattering(SignalTransformer):
     def multiply_accumulates(self, n_samples: int) -> int:
         """Pruning saves nothing here: the floor, the peak and the norm need every band."""
         geometry = self._geometry
-        first_layer = sum(
-            make_plan(tier.request, padded_length(tier, n_samples, 1.0), 1.0).multiply_accumulates
-            for tier in geometry.engine.tiers
-        )
+        first_layer = geometry.engine.multiply_accumulates(n_samples)
         return round(
             first_layer
             + 2 * geometry.ripples.size * n_samples * _FRAMES_PER_SECOND / self.sample_rate
