@@ -3,30 +3,42 @@
 import os
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
 from fourierscat.errors import DamagedAudioWarning, InputError
+from fourierscat.io.excerpt import Excerpt
+from fourierscat.io.riff import ChunkedFile
+from fourierscat.io.time_expansion import true_rate
+from fourierscat.io.wav import plain_header
 from fourierscat.limits import MAX_AUDIO_CHANNELS, MAX_SAMPLE_RATE
 from fourierscat.signals import Array
 
 CHUNK = 2**18
 _OPTIONS = {
     # The decoder gets an open file, and neither a format nor a protocol that could name another.
-    "format_whitelist": "wav,w64,flac,mp3,ogg,mov,aiff,caf,aac",
+    "format_whitelist": (
+        "wav,aiff,caf,au,nistsphere,flac,wv,ape,tta,mp3,aac,amr,ogg,mov,matroska,asf"
+    ),
     "protocol_whitelist": "none",
     "max_probe_packets": "1",
 }
+_FORMATS_WITH_ONE_LENGTH = ("matroska,webm", "asf")  # that of their longest stream
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 _TIMING_SLACK = 4096  # samples by which codecs' own delays and padding move a timestamp
 _LONGEST_GAP_SECONDS = 60  # a longer jump is a damaged timestamp, not lost sound
 _MOST_ODD_FRAMES = 16
 
 
 class AudioFile:
-    """An open recording. `chunks` decodes it, and `problems` then lists any damage met."""
+    """An open recording. `chunks` decodes it, and `problems` then lists any damage met.
+
+    `rate` is in real time. For a bat recording that was stored slowed down, it is `time_expansion`
+    times the rate in the file's header; for any other, `time_expansion` is 1.
+    """
 
     def __init__(self, path: str | os.PathLike) -> None:
         self.path = Path(path)
@@ -37,35 +49,25 @@ class AudioFile:
 
         self.problems: list[str] = []
         self.n_samples = 0
+        self._has_gaps = False
         with ExitStack() as stack:
             try:
                 if self.path.exists() and not self.path.is_file():
-                    raise self._error("it is not a regular file")
-                # Opened by descriptor, the file has no name for the decoder to interpret.
-                descriptor = os.open(self.path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-                file = stack.enter_context(open(descriptor, "rb"))
-                self._check_size(file)
-                self._container = stack.enter_context(
-                    av.open(file, "r", container_options=_OPTIONS, metadata_errors="ignore")
-                )
+                    raise ValueError("it is not a regular file")
+                self._file = stack.enter_context(open(self.path, "rb"))
+                self._container = stack.enter_context(self._open_container())
             except av.FFmpegError as error:
                 raise self._error(f"it is not audio in a known format ({error.strerror})") from None
             except OSError as error:
                 raise self._error(error.strerror or str(error)) from None
-            streams = [stream for stream in self._container.streams.audio if stream.codec_context]
-            if not streams:
-                raise self._error("it holds no audio in a known codec")
-            self._stream = streams[0]
-            self._stream.codec_context.thread_count = 1
-            if self._stream.codec_context.name == "flac":  # or damage decodes as a burst of noise
-                self._stream.codec_context.options = {"err_detect": "crccheck+explode"}
-            self.rate: int = self._stream.rate
+            except ValueError as error:
+                raise self._error(str(error)) from None
+            self._choose_stream()
+            self._header_rate: int = self._stream.rate
             self.n_channels: int = self._stream.channels
-            if not (0 < self.rate <= MAX_SAMPLE_RATE and 0 < self.n_channels <= MAX_AUDIO_CHANNELS):
-                raise self._error(
-                    f"its header says {self.rate:,} Hz and {self.n_channels} channels; the limits "
-                    f"are {MAX_SAMPLE_RATE:,} Hz and {MAX_AUDIO_CHANNELS} channels"
-                )
+            self._check_limits()
+            self.rate: int = self._true_rate()
+            self.time_expansion: float = self.rate / self._header_rate
             self._resources = stack.pop_all()
 
     def __enter__(self) -> "AudioFile":
@@ -77,16 +79,58 @@ class AudioFile:
     def _error(self, cause: str) -> InputError:
         return InputError(f"cannot read {self.path}: {cause}")
 
-    def _check_size(self, file: BinaryIO) -> None:
-        """Compare a WAV's size with its header, which the decoder corrects without saying so."""
-        head, size = file.read(8), os.fstat(file.fileno()).st_size
-        file.seek(0)
-        if size == 0:
-            raise self._error("the file is empty")
-        claimed = int.from_bytes(head[4:], "little")
-        # Some writers count the first eight bytes too, and one that streams leaves the maximum.
-        if head.startswith(b"RIFF") and size < claimed < 2**32 - 1:
-            self.problems.append(f"cut short: {size:,} of {claimed + 8:,} bytes exist")
+    def _open_container(self) -> Any:
+        self._size = os.fstat(self._file.fileno()).st_size
+        if self._size == 0:
+            raise ValueError("the file is empty")
+        self._chunked = ChunkedFile.recognise(self._file, self._size)
+        if self._chunked is None:
+            return _demuxer(Excerpt(self._file, 0, self._size))
+        self.problems += self._chunked.problems
+        header = plain_header(self._chunked)
+        sound = Excerpt(
+            self._file, header.start, header.end, header=header.data, swap_width=header.swap_width
+        )
+        return _demuxer(sound, header.format)
+
+    def _choose_stream(self) -> None:
+        streams = self._container.streams.audio
+        decodable = [stream for stream in streams if stream.codec_context]
+        if not decodable:
+            raise self._error("it holds no audio in a known codec")
+        self._stream = decodable[0]
+        self._stream.codec_context.thread_count = 1
+        if self._stream.codec_context.name in ("flac", "wavpack", "tta", "ape"):
+            # Without their checksums, damage decodes as a burst of noise.
+            self._stream.codec_context.options = {"err_detect": "crccheck+explode"}
+        left_out = [
+            _name_of(stream, number)
+            for number, stream in enumerate(streams, 1)
+            if stream is not self._stream
+        ]
+        if left_out:
+            self.problems.append(
+                f"only one of its {len(streams)} audio streams was read; "
+                f"left out: {', '.join(left_out)}"
+            )
+
+    def _check_limits(self) -> None:
+        rate = self._header_rate
+        if not (0 < rate <= MAX_SAMPLE_RATE and 0 < self.n_channels <= MAX_AUDIO_CHANNELS):
+            raise self._error(
+                f"its header says {rate:,} Hz and {self.n_channels} channels; the limits "
+                f"are {MAX_SAMPLE_RATE:,} Hz and {MAX_AUDIO_CHANNELS} channels"
+            )
+
+    def _true_rate(self) -> int:
+        try:
+            if self._chunked and (metadata := self._chunked.body(b"guan")):
+                return true_rate(metadata, self._header_rate)
+        except ValueError as doubt:
+            self.problems.append(f"{doubt}: read at the header's {self._header_rate:,} Hz")
+        except OSError as error:
+            raise self._error(error.strerror or str(error)) from None
+        return self._header_rate
 
     def chunks(self, *, mix: bool = False) -> Iterator[Array]:
         """Yield float32 `(channels, time)` arrays of `CHUNK` samples, and then the rest."""
@@ -96,20 +140,41 @@ class AudioFile:
             self._resources.close()
             self._open()
         fifo = av.AudioFifo()
-        for frame in self._frames():
-            frame.pts = None
-            fifo.write(frame)
-            while fifo.samples >= CHUNK:
-                yield self._samples(fifo.read(CHUNK), mix)
-        if fifo.samples:
-            yield self._samples(fifo.read(), mix)
-        if self.n_samples == 0:
-            raise self._error("it holds no samples that can be decoded")
-        claimed = (self._stream.duration or 0) * (self._stream.time_base or 0) * self.rate
-        # A length guessed from the bit rate is no promise, and is seldom a whole number.
-        if claimed > self.n_samples + _TIMING_SLACK and claimed % 1 == 0 and not self.problems:
-            found, promised = self.n_samples / self.rate, float(claimed) / self.rate
+        try:
+            for frame in self._frames():
+                frame.pts = None
+                fifo.write(frame)
+                while fifo.samples >= CHUNK:
+                    yield self._samples(fifo.read(CHUNK), mix)
+            if fifo.samples:
+                yield self._samples(fifo.read(), mix)
+            if self.n_samples == 0:
+                raise self._error("it holds no samples that can be decoded")
+            # A file of chunks was checked in bytes, and gaps explain a shortfall.
+            if self._chunked is None and not self._has_gaps:
+                self._check_length()
+        except (av.FFmpegError, OSError) as error:
+            raise self._error(error.strerror or str(error)) from None
+
+    def _check_length(self) -> None:
+        promised = _seconds(self._container, self._stream.index)
+        is_short = promised * self.rate > self.n_samples + _TIMING_SLACK
+        if is_short and not self._is_guessed(promised):
+            found = self.n_samples / self.rate
             self.problems.append(f"cut short: {found:.2f} of {promised:.2f} s exist")
+
+    def _is_guessed(self, seconds: float) -> bool:
+        """Whether FFmpeg, finding no length in the file, made this one from its size.
+
+        It does not say so, but then a file that seems a little larger seems a little longer.
+        """
+        import av
+
+        # A 16th more would make it distrust an MP3's true header.
+        larger = self._size + min(self._size // 64 + 1, 4096)
+        with suppress(av.FFmpegError, IndexError), _demuxer(Excerpt(self._file, 0, larger)) as twin:
+            return _seconds(twin, self._stream.index) != seconds
+        return False
 
     def _decoded(self) -> Iterator[Any]:
         """Yield frames, and None for each packet that cannot be decoded."""
@@ -123,22 +188,19 @@ class AudioFile:
                     yield None
         except av.FFmpegError as error:
             self.problems.append(f"unreadable past some point: {error.strerror}")
-        except OSError as error:
-            raise self._error(error.strerror or str(error)) from None
 
     def _frames(self) -> Iterator[Any]:
         """Yield frames of one format, with silence standing in for those that were lost."""
-        samples_per_tick = float((self._stream.time_base or 0) * self.rate)
+        samples_per_tick = float((self._stream.time_base or 0) * self._header_rate)
         form = None
         position = lost = n_gaps = n_bad = n_odd = 0
         origin = first_gap = 0.0
         for frame in self._decoded():
             if frame is not None:
-                this_form = frame.sample_rate, frame.layout.nb_channels, frame.format.name
+                this_form = frame.sample_rate, frame.layout, frame.format.name
                 if form is None:
                     form, origin = this_form, (frame.pts or 0) * samples_per_tick
-                    if form[:2] != (self.rate, self.n_channels):
-                        raise self._error("its header and its sound disagree on rate or channels")
+                    self._check_first_frame(frame)
                 if this_form != form:
                     frame, n_odd = None, n_odd + 1
             if n_odd > _MOST_ODD_FRAMES:
@@ -155,13 +217,14 @@ class AudioFile:
             if n_bad or gap > _TIMING_SLACK:
                 first_gap = first_gap if n_gaps else position / self.rate
                 n_gaps += 1
-                if not 0 <= gap <= _LONGEST_GAP_SECONDS * self.rate + position - 2 * lost:
+                if not 0 <= gap <= _LONGEST_GAP_SECONDS * self._header_rate + position - 2 * lost:
                     origin, gap = origin + gap, 0
                 yield from _silence(frame, gap)
                 position, lost, n_bad, n_odd = position + gap, lost + gap, 0, 0
             position += frame.samples
             yield frame
         if n_gaps:
+            self._has_gaps = True
             self.problems.append(
                 f"damaged in {n_gaps} place{'s' * (n_gaps > 1)}, first at {first_gap:.2f} s: "
                 f"{lost / self.rate:.3f} s read as silence"
@@ -169,11 +232,14 @@ class AudioFile:
         if n_bad > 1:  # a single one is a tag, or the stub of a last frame
             self.problems.append(f"its last {n_bad} packets could not be decoded")
 
+    def _check_first_frame(self, frame: Any) -> None:
+        if frame.sample_rate != self._header_rate or frame.layout.nb_channels != self.n_channels:
+            raise self._error("its header and its sound disagree on rate or channels")
+
     def _samples(self, frame: Any, mix: bool) -> Array:
-        raw = frame.to_ndarray()
-        if not frame.format.is_planar:
-            raw = raw.reshape(-1, self.n_channels).T
-        samples = raw.astype(np.float32, order="C")
+        raw = _stored_samples(frame)
+        with np.errstate(over="ignore", invalid="ignore"):  # refused below
+            samples = raw.astype(np.float32, order="C")
         if raw.dtype.kind == "u":
             samples -= 128
         if raw.dtype.kind != "f":
@@ -187,6 +253,39 @@ class AudioFile:
     def warn(self) -> None:
         for problem in self.problems:
             warnings.warn(f"{self.path}: {problem}", DamagedAudioWarning, stacklevel=3)
+
+
+def _demuxer(source: Excerpt, format: str | None = None) -> Any:
+    import av
+
+    return av.open(source, "r", format=format, container_options=_OPTIONS, metadata_errors="ignore")
+
+
+def _name_of(stream: Any, number: int) -> str:
+    title = stream.metadata.get("title")
+    return f"stream {number} ({title[:40]!r})" if title else f"stream {number}"
+
+
+def _seconds(container: Any, stream_index: int) -> float:
+    """Return a stream's length as FFmpeg has it before decoding, or 0."""
+    import av
+
+    stream = container.streams[stream_index]
+    is_alone = len(container.streams) == 1
+    if container.format.name in _FORMATS_WITH_ONE_LENGTH:
+        start = max(container.start_time or 0, 0)
+        return ((container.duration or 0) - start) / av.time_base if is_alone else 0
+    return float((stream.duration or 0) * (stream.time_base or 0))
+
+
+def _stored_samples(frame: Any) -> Array:
+    """Return `(channels, time)` in the frame's own type. PyAV's `to_ndarray` lacks int64."""
+    dtype = _SAMPLE_TYPES[frame.format.packed.name]
+    if frame.format.is_planar:
+        return np.stack([np.frombuffer(plane, dtype, frame.samples) for plane in frame.planes])
+    n_channels = frame.layout.nb_channels
+    interleaved = np.frombuffer(frame.planes[0], dtype, frame.samples * n_channels)
+    return interleaved.reshape(-1, n_channels).T
 
 
 def _silence(like: Any, n_samples: int) -> Iterator[Any]:
