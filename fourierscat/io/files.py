@@ -13,6 +13,8 @@ from fourierscat.errors import InputError
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".caf", ".flac"}
     | {".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac"}
+    # Not video, which may be silent, nor .au, which Audacity's project folders are full of.
+    | {".wv", ".ape", ".tta", ".sph", ".mp2", ".m4b", ".mka", ".weba", ".wma", ".amr", ".3ga"}
 )
 
 

@@ -1,6 +1,8 @@
 import os
+import re
 import warnings
 
+import av
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -9,9 +11,11 @@ from scipy.io import wavfile
 import fourierscat as fs
 from fourierscat.errors import DamagedAudioWarning
 from fourierscat.io.files import AUDIO_SUFFIXES, find_files
-from tests.sounds import encode, whistle, write_wav
+from tests.sounds import decode, encode, encode_streams, whistle, write_wav
 
 CODECS = {"flac": "flac", "mp3": "mp3", "opus": "libopus", "m4a": "aac", "aiff": "pcm_s16be"}
+CODECS |= {"wv": "wavpack", "tta": "tta", "au": "pcm_s16be", "mka": "flac", "webm": "libopus"}
+CODECS |= {"mp4": "aac", "m4b": "aac", "3gp": "aac", "caf": "alac"}
 
 
 @pytest.mark.parametrize(
@@ -38,12 +42,14 @@ def test_each_format_gives_the_sound_at_its_own_times(suffix, tmp_path):
     assert_allclose(samples[0, 2000 : len(sound) - 2000], sound[2000:-2000], atol=0.05)
 
 
-@pytest.mark.parametrize("suffix", ["mp3", "flac", "opus", "m4a"])
+@pytest.mark.parametrize("suffix", ["mp3", "flac", "opus", "m4a", "wv", "tta"])
 def test_damage_costs_only_itself_and_keeps_the_timeline(suffix, tmp_path):
     sound = whistle(1000, 8, 48000, trill=1.3)
     path = encode(tmp_path / f"a.{suffix}", sound, 48000, CODECS[suffix])
     whole, data = fs.read_audio(path)[0][0], bytearray(path.read_bytes())
     at = len(data) // 2
+    if suffix == "wv":  # it cannot be read past a spoiled block header
+        at = data.index(b"wvpk", at) + 1000
     if suffix == "mp3":  # spoil one frame's side information, and leave its header
         at = data.index(data[data.index(b"\xff\xfb", 2000) :][:3], at) + 4
     data[at : at + (20 if suffix == "mp3" else 600)] = b"\xff" * (20 if suffix == "mp3" else 600)
@@ -59,6 +65,90 @@ def test_a_truncated_file_gives_what_exists(tmp_path):
     path.write_bytes(path.read_bytes()[:-4000])
     with pytest.warns(DamagedAudioWarning, match="cut short"):
         assert_allclose(fs.read_audio(path)[0][0], sound[:-1000], atol=1e-7)
+
+
+@pytest.mark.parametrize("suffix", ["mp3", "flac", "wv", "tta", "au", "mka", "webm"])
+def test_a_file_that_states_its_length_is_known_to_be_cut(suffix, tmp_path):
+    path = encode(tmp_path / f"a.{suffix}", whistle(1000, 4, 48000), 48000, CODECS[suffix])
+    data = path.read_bytes()
+    _, file = decode(path, data[: len(data) * 2 // 3])
+    assert re.fullmatch(r"cut short: 2\.\d+ of 4\.0\d s exist", file.problems[-1])
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "options"),
+    [("mp3", "mp3", {"write_xing": "0", "id3v2_version": "0"}), ("aac", "aac", {})],
+)
+def test_a_length_guessed_from_the_bit_rate_is_no_promise(suffix, codec, options, tmp_path):
+    path = tmp_path / f"a.{suffix}"
+    parts = []
+    for bit_rate in 8000, 64000:  # the guess goes by the first
+        with av.open(path, "w", options=options) as output:
+            stream = output.add_stream(codec, rate=16000, layout="mono", bit_rate=bit_rate)
+            frame = av.AudioFrame.from_ndarray(np.float32([whistle(1000, 6)]), "flt", "mono")
+            frame.sample_rate = 16000
+            output.mux(stream.encode(frame) + stream.encode(None))
+        parts.append(path.read_bytes())
+    samples, file = decode(path, b"".join(parts))
+    with av.open(path) as container:
+        assert container.duration / av.time_base > 20
+    assert samples.shape[1] / file.rate == pytest.approx(12, abs=0.5)
+    assert file.problems == []
+
+
+@pytest.mark.parametrize(
+    ("suffix", "codec", "n_channels"),
+    [
+        ("ogg", "libopus", 8),
+        ("flac", "flac", 8),
+        ("m4a", "aac", 8),
+        ("wv", "wavpack", 8),
+        ("wv", "wavpack", 16),
+        ("wav", "pcm_s24le", 64),
+        ("mov", "pcm_s16le", 12),
+    ],
+)
+def test_many_channels_keep_their_order(suffix, codec, n_channels, tmp_path):
+    levels = np.linspace(0.1, 0.5, n_channels)
+    sound = np.outer(levels, np.sin(2 * np.pi * 60 / 48000 * np.arange(24000)))
+    samples, _ = decode(encode_streams(tmp_path / f"a.{suffix}", [sound], 48000, codec))
+    assert_allclose(samples[:, 4000:20000].std(axis=1), levels / 2**0.5, rtol=0.1)
+
+
+@pytest.mark.parametrize(("suffix", "codec"), [("mp4", "aac"), ("mkv", "flac"), ("asf", "wmav2")])
+def test_sound_that_ends_before_its_video_is_whole(suffix, codec, tmp_path):
+    sound = whistle(1000, 1, 48000)[None]
+    path = encode_streams(tmp_path / f"a.{suffix}", [sound], 48000, codec, video_seconds=3)
+    samples, file = decode(path)
+    assert samples.shape[1] == pytest.approx(48000, abs=2048)
+    assert file.problems == []
+
+
+def test_sphere_files_are_read(tmp_path):
+    fields = "channel_count -i 1\nsample_rate -i 16000\nsample_n_bytes -i 2\nsample_count -i 2\n"
+    header = f"NIST_1A\n   1024\n{fields}sample_byte_format -s2 10\nend_head\n".ljust(1024)
+    assert_array_equal(decode(tmp_path / "a.sph", header.encode() + b"@\0 \0")[0], [[0.5, 0.25]])
+
+
+def test_a_phone_s_amr_is_read(tmp_path):
+    samples, file = decode(tmp_path / "a.amr", b"#!AMR\n" + (b"\x3c" + bytes(31)) * 50)
+    assert (samples.shape, file.rate, file.problems) == ((1, 8000), 8000, [])
+
+
+def test_audio_streams_that_are_left_out_are_named(tmp_path):
+    sounds = [whistle(hertz, 2, 48000)[None] for hertz in (500, 1000, 2000)]
+    samples, file = decode(encode_streams(tmp_path / "a.mka", sounds, 48000, "flac"))
+    assert_allclose(samples, sounds[0], atol=1e-4)
+    assert file.problems == [
+        "only one of its 3 audio streams was read; left out: stream 2, stream 3"
+    ]
+
+
+def test_folders_give_sound_formats_but_not_video(tmp_path):
+    sounds = ["a.m4b", "a.mka", "a.wma", "a.wv"]
+    for name in [*sounds, "a.mp4", "a.webm", "a.mov", "a.mkv", "a.3gp"]:
+        (tmp_path / name).touch()
+    assert find_files([tmp_path], AUDIO_SUFFIXES) == [str(tmp_path / name) for name in sounds]
 
 
 def test_unreadable_files_are_named_with_the_cause(tmp_path):
