@@ -16,6 +16,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from fourierscat.errors import InputError, import_extra
+from fourierscat.limits import MAX_THREADS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,6 +26,11 @@ def count_threads(n_jobs: int | None) -> int:
     """Read `n_jobs` as scikit-learn does: None is one unless joblib says otherwise, -1 is all."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise InputError(f"n_jobs must be None or a whole number other than 0; got {n_jobs!r}")
+    if n_jobs is not None and n_jobs > MAX_THREADS:
+        raise InputError(
+            f"n_jobs asks for {n_jobs:,} threads, past the limit of {MAX_THREADS:,}; "
+            "-1 gives one for each core"
+        )
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     from joblib import effective_n_jobs

@@ -9,6 +9,7 @@ import numpy as np
 
 from fourierscat.errors import InputError, check_positive
 from fourierscat.io.audio import AudioFile
+from fourierscat.limits import MAX_SAMPLE_RATE, MAX_SECONDS
 from fourierscat.signals import Array, Case, Clip
 
 _TAIL = 0.1  # of a window: a shorter remainder gets no window of its own
@@ -25,6 +26,14 @@ class Window:
         return self.start + self.clip.samples.shape[1] / self.clip.rate
 
 
+def check_duration(name: str, value: float) -> float:
+    """Return a window or a hop in seconds, unless no recording at any rate could be cut by it."""
+    seconds = check_positive(name, value, MAX_SECONDS)
+    if seconds * MAX_SAMPLE_RATE < 1:
+        raise InputError(f"{name} is in seconds, and must hold a sample; got {value!r}")
+    return seconds
+
+
 class Windower:
     """Windows start every `hop` seconds. One more ends with the signal, if much is left out.
 
@@ -32,9 +41,9 @@ class Windower:
     """
 
     def __init__(self, window: float, hop: float | None, rate: float) -> None:
-        self._rate = rate
-        self._length = round(check_positive("window", window) * rate)
-        self._hop = (window if hop is None else check_positive("hop", hop)) * rate
+        self._rate = check_positive("the rate", rate, MAX_SAMPLE_RATE + 1)
+        self._length = round(check_duration("window", window) * rate)
+        self._hop = (window if hop is None else check_duration("hop", hop)) * rate
         if min(self._length, self._hop) < 1:
             raise InputError(f"a window and its hop must each hold a sample at {rate:g} Hz")
         self._chunks: list[Array] = []

@@ -14,6 +14,7 @@ from fourierscat.fourier.engine import Measures, durations
 from fourierscat.fourier.network import Network
 from fourierscat.fourier.parameters import as_tuple
 from fourierscat.fourier.plan import SPECTRUM
+from fourierscat.limits import MAX_AVERAGING
 from fourierscat.signals import Array
 
 
@@ -26,11 +27,18 @@ class Averaging:
 
     @classmethod
     def build(cls, averaging: Any, network: Network) -> "Averaging":
-        widths = [check_positive("averaging", width) for width in as_tuple(averaging)]
+        widths = [
+            check_positive("averaging", width, MAX_AVERAGING) for width in as_tuple(averaging)
+        ]
         n_orders = len(network.layers) + 1
         if len(widths) not in (1, n_orders):
             raise InputError(
                 f"averaging needs one width, or one for each of orders 0 to {n_orders - 1}; "
+                f"got {averaging!r}"
+            )
+        if min(widths) < 1:
+            raise InputError(
+                f"averaging is a width in samples, not seconds, and must be at least 1; "
                 f"got {averaging!r}"
             )
         return cls(network, np.broadcast_to(widths, n_orders) / 2)

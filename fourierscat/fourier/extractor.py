@@ -25,7 +25,7 @@ from fourierscat.fourier.parameters import Parameters, as_tuple, feature_paramet
 from fourierscat.fourier.plan import FRAMES, Request
 from fourierscat.fourier.segments import split_tiers
 from fourierscat.io.audio import CHUNK, AudioFile
-from fourierscat.limits import MAX_COLUMNS
+from fourierscat.limits import MAX_COLUMNS, MIN_FLOOR_SAMPLE_RATE
 from fourierscat.parallel import ordered_map
 from fourierscat.signals import (
     Array,
@@ -104,6 +104,12 @@ class Extractor:
             self.averaging = Averaging.build(parameters.averaging, network)
             self.n_frames = self.averaging.count_frames(fitted.n_samples or 1)
         self.blocks = list_blocks(network, parameters.invariants, parameters.scaling, self.n_frames)
+        has_floor = any(block.scaling == "floor" for block in self.blocks)
+        if has_floor and network.rate is not None and network.rate < MIN_FLOOR_SAMPLE_RATE:
+            raise InputError(
+                f'scaling="floor" works on frames of {FLOOR_FRAME_SECONDS} s, and needs a '
+                f"sample_rate of at least {MIN_FLOOR_SAMPLE_RATE} Hz; got {network.rate:g}"
+            )
         self.per_channel = sum(block.size for block in self.blocks)
         self.n_all_columns = self.per_channel * fitted.n_channels
         if self.n_all_columns > MAX_COLUMNS:

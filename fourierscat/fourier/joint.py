@@ -10,18 +10,18 @@ import numpy as np
 import scipy.fft
 from scipy.ndimage import uniform_filter1d
 
-from fourierscat.errors import check_integer, check_positive
+from fourierscat.errors import InputError, check_integer, check_positive
 from fourierscat.features import SignalTransformer, check_columns
 from fourierscat.fourier.arrays import to_numpy
 from fourierscat.fourier.engine import Engine
 from fourierscat.fourier.executor import executor_for
 from fourierscat.fourier.extractor import in_chunks
-from fourierscat.fourier.network import Network
+from fourierscat.fourier.network import Network, check_sample_rate
 from fourierscat.fourier.parameters import Parameters
 from fourierscat.fourier.plan import FRAMES, Request
 from fourierscat.fourier.segments import split_tiers
 from fourierscat.io.audio import AudioFile
-from fourierscat.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
+from fourierscat.limits import MAX_CHANNELS, MAX_OCTAVES
 from fourierscat.parallel import count_threads, ordered_map
 from fourierscat.signals import Array, Case, Clip, Signals, as_signals, check_finite
 from fourierscat.windows import windows_of
@@ -43,8 +43,11 @@ class _Geometry:
 
 @lru_cache(maxsize=8)
 def _geometry(sample_rate: float, fmin: float, fmax: float, Q: int) -> _Geometry:
-    check_positive("sample_rate", sample_rate, MAX_SAMPLE_RATE)
-    octaves = max(1, math.ceil(math.log2(sample_rate / 2 / check_positive("fmin", fmin))))
+    nyquist = check_sample_rate(sample_rate) / 2
+    lowest = nyquist / 2**MAX_OCTAVES
+    if check_positive("fmin", fmin) < lowest:
+        raise InputError(f"fmin must be at least {lowest:.3g} Hz at this sample_rate; got {fmin!r}")
+    octaves = math.ceil(math.log2(max(nyquist / fmin, 2)))
     network = Network.build(Parameters(octaves, Q, sample_rate, fmin, fmax))
     request = Request(network, np.where(network.order > 0, FRAMES, 0))
     engine = Engine(request, split_tiers(request), sample_rate / _FRAMES_PER_SECOND)

@@ -10,11 +10,18 @@ import numpy as np
 from fourierscat.errors import InputError, check_choice, check_integer, check_positive
 from fourierscat.fourier.bank import Filters
 from fourierscat.fourier.parameters import Parameters, as_tuple
-from fourierscat.limits import MAX_LAYERS, MAX_OCTAVES, MAX_PATHS, MAX_SAMPLE_RATE
+from fourierscat.limits import MAX_LAYERS, MAX_OCTAVES, MAX_PATHS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from fourierscat.signals import Array
 
 BASE_RATE = 48_000
 ENVELOPE_WIDTHS = 4  # a child centred further out than this many parent widths sees only a tail
+
+
+def check_sample_rate(value: float) -> float:
+    rate = check_positive("sample_rate", value, MAX_SAMPLE_RATE)
+    if rate < MIN_SAMPLE_RATE:
+        raise InputError(f"sample_rate must be at least {MIN_SAMPLE_RATE:g} Hz; got {value!r}")
+    return rate
 
 
 def octaves_to_hold(rate: float) -> int:
@@ -46,7 +53,7 @@ class Network:
         check_choice("paths", parameters.paths, ("envelope", "all"))
         rate = None
         if parameters.sample_rate is not None:
-            rate = check_positive("sample_rate", parameters.sample_rate, MAX_SAMPLE_RATE)
+            rate = check_sample_rate(parameters.sample_rate)
             extra_octaves = 0
         elif extra_octaves is not None:
             rate = float(BASE_RATE << extra_octaves)

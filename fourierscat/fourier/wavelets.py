@@ -73,6 +73,7 @@ class DerivativeOfGaussian(Wavelet):
         from scipy.special import lambertw
 
         level = -(epsilon ** (2 / self._order(centre, width))) / math.e
+        level = np.maximum(level, np.nextafter(-1 / math.e, 0))  # where W's two branches meet
         low, high = (centre * np.sqrt(-lambertw(level, branch).real) for branch in (0, -1))
         return low, high
 
