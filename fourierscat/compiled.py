@@ -4,6 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
+
+from fourierscat.locks import wait_before_fork
+
+wait_before_fork(global_compiler_lock)  # a kernel's first call holds it, to compile or to load
 
 
 def kernel(*, reorder: bool = False, inline: bool = False) -> Callable[[Callable], Any]:

@@ -37,8 +37,8 @@ def test_estimator_checks(estimator, check):
 
 #: Each part may import only from those on earlier lines.
 LAYERS = [
-    {"errors", "limits", "compiled"},
-    {"signals", "parallel"},
+    {"errors", "limits", "locks"},
+    {"compiled", "signals", "parallel"},
     {"tables", "io"},
     {"features", "windows"},
     {"fourier", "lightwaves", "stream"},

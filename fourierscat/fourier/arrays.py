@@ -2,11 +2,11 @@
 
 import sys
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from fourierscat.locks import cached_property
 from fourierscat.signals import Array
 
 #: A NumPy array or a PyTorch tensor. Its first axis runs over a batch of single-channel signals.

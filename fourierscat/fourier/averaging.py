@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from fourierscat.fourier.network import Network
 from fourierscat.fourier.parameters import as_tuple
 from fourierscat.fourier.plan import SPECTRUM
 from fourierscat.limits import MAX_AVERAGING
+from fourierscat.locks import cached_property
 from fourierscat.signals import Array
 
 

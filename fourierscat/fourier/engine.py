@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from fourierscat.fourier.plan import (
     make_plan,
 )
 from fourierscat.fourier.segments import GAP_SPREADS, Cutter, Segment, Tier, padded_length
+from fourierscat.locks import cached_property
 from fourierscat.parallel import ordered_map
 from fourierscat.signals import Array
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from fourierscat.fourier.plan import FRAMES, Request
 from fourierscat.fourier.segments import split_tiers
 from fourierscat.io.audio import CHUNK, AudioFile
 from fourierscat.limits import MAX_COLUMNS, MIN_FLOOR_SAMPLE_RATE
+from fourierscat.locks import cached_property
 from fourierscat.parallel import ordered_map
 from fourierscat.signals import (
     Array,

@@ -1,49 +1,66 @@
-"""FFTW, as pyFFTW installs it, called straight from compiled kernels.
+"""FFTW's plans, made by pyFFTW and run straight from compiled kernels.
 
-A cascade makes thousands of small FFTs. Calling FFTW's own entry points keeps all of them off the
+A cascade makes thousands of small FFTs. Running them by address keeps all of them off the
 interpreter and its lock, and lets threads share one plan per length. Plans are estimated, never
 measured: a measured plan changes from run to run, and the last bits of every result with it.
+
+A process has one FFTW planner, which is not thread-safe, and the lock with which pyFFTW guards it
+is private. So pyFFTW makes and destroys every plan, and no library has to be looked for.
 """
 
 import ctypes
-import sys
-import threading
-import weakref
 from functools import cache
-from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 import pyfftw
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
+from numpy.lib.stride_tricks import as_strided
 
+from fourierscat.errors import InputError
+from fourierscat.locks import fork_safe_lock
 from fourierscat.signals import Array
 
 ALIGNMENT = 64
-_BACKWARD, _ESTIMATE = 1, 1 << 6
-_planner_lock = threading.RLock()  # FFTW's planner is not thread-safe; its execution is
+_planner_lock = fork_safe_lock()  # held around pyFFTW's own lock, for which a fork does not wait
 
 
 def aligned(shape: int | tuple[int, ...], dtype: Any) -> Array:
     return pyfftw.empty_aligned(shape, dtype, n=ALIGNMENT)
 
 
-@cache
-def _function(dtype: str, name: str, *argtypes: Any) -> Any:
-    suffix = "f" if dtype == "float32" else ""
-    extension = Path(pyfftw.pyfftw.__file__)
-    # Elsewhere a library's handle also finds the symbols of the libraries that it links to.
-    if sys.platform == "win32":
-        extension = extension.with_name(f"libfftw3{suffix}-3.dll")
-    function = getattr(ctypes.CDLL(str(extension)), f"fftw{suffix}_{name}")
-    function.argtypes, function.restype = argtypes, ctypes.c_void_p
-    return function
+class _PlanFields(ctypes.Structure):
+    """The start of a `pyfftw.FFTW` object, as pyfftw.pxd declares it for compiled callers."""
+
+    _fields_ = (
+        ("python_header", ctypes.c_byte * object.__basicsize__),
+        ("methods", ctypes.c_void_p),
+        ("planner", ctypes.c_void_p),
+        ("execute", ctypes.c_void_p),
+        ("destroy", ctypes.c_void_p),
+        ("set_threads", ctypes.c_void_p),
+        ("handle", ctypes.c_void_p),
+        ("input_array", ctypes.c_void_p),
+    )
 
 
-def _destroy(dtype: str, handle: int) -> None:
-    with _planner_lock:
-        _function(dtype, "destroy_plan", ctypes.c_void_p)(handle)
+def _addresses(plan: pyfftw.FFTW) -> tuple[int, int]:
+    """Return the address of the function that runs a plan, and that of the plan within FFTW."""
+    fields = _PlanFields.from_address(id(plan))
+    if fields.input_array != id(plan.input_array):
+        raise InputError(
+            f"pyFFTW {pyfftw.__version__} keeps its plans where fourierscat cannot find them; "
+            "install pyFFTW 0.15"
+        )
+    return fields.execute, fields.handle
+
+
+def _stand_in(n_rows: int, n_columns: int, row_stride: int, dtype: Any) -> Array:
+    """Return a matrix with no memory behind it: an estimated plan looks only at where it starts."""
+    start = aligned(1, dtype)
+    return as_strided(start, (n_rows, n_columns), (row_stride * start.itemsize, start.itemsize))
 
 
 class Transform:
@@ -53,38 +70,32 @@ class Transform:
     With `columns`, it runs down that many columns of matrices whose rows are `strides` apart.
     """
 
+    # Garbage collection can run while any lock is held, so it takes none. It leaves a plan here,
+    # to be destroyed when the next one is made.
+    _retired: ClassVar[list[pyfftw.FFTW | None]] = []
+
     def __init__(
         self, n: int, dtype: str, real: bool = False, columns: int = 1, strides: tuple = (1, 1)
     ) -> None:
-        integer, pointer = ctypes.c_int, ctypes.c_void_p
-        # An estimated plan looks only at where the arrays start.
-        arrays = aligned(1, dtype), aligned(1, dtype)
-        source, target = ((a.ctypes.data, None, stride, 1) for a, stride in zip(arrays, strides))
-        flags = (_ESTIMATE,) if real else (_BACKWARD, _ESTIMATE)
-        layout = [pointer, pointer, integer, integer]
-        planner = _function(
-            dtype,
-            "plan_many_dft_r2c" if real else "plan_many_dft",
-            *[integer, pointer, integer, *layout, *layout, *[integer] * len(flags)],
-        )
+        complex_type = np.result_type(dtype, 1j)
+        source = _stand_in(n, columns, strides[0], dtype if real else complex_type)
+        target = _stand_in(n // 2 + 1 if real else n, columns, strides[1], complex_type)
+        direction = "FFTW_FORWARD" if real else "FFTW_BACKWARD"
         with _planner_lock:
-            _function(dtype, "plan_with_nthreads", integer)(1)
-            self.handle: int = planner(
-                1, ctypes.byref(integer(n)), columns, *source, *target, *flags
+            self._retired.clear()
+            self._plan = pyfftw.FFTW(
+                source, target, axes=[0], direction=direction, flags=["FFTW_ESTIMATE"], threads=1
             )
-        if not self.handle:
-            raise MemoryError(f"FFTW could not plan a transform of {n:,} points")
-        weakref.finalize(self, _destroy, dtype, self.handle).atexit = False
+        self.entry_point, self.handle = _addresses(self._plan)
+
+    def __del__(self) -> None:
+        self._retired.append(vars(self).pop("_plan", None))
 
 
 @cache
 def entry_points(dtype: str) -> tuple[int, int]:
     """Return the addresses that `execute` takes for a complex and for a real transform."""
-    inverse, forward = (
-        ctypes.cast(_function(dtype, name), ctypes.c_void_p).value or 0
-        for name in ("execute_dft", "execute_dft_r2c")
-    )
-    return inverse, forward
+    return Transform(2, dtype).entry_point, Transform(2, dtype, real=True).entry_point
 
 
 @intrinsic

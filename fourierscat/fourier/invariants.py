@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from fourierscat.fourier.averaging import Averaging
 from fourierscat.fourier.engine import Measures
 from fourierscat.fourier.network import Network
 from fourierscat.fourier.plan import BAND, FRAMES, MEAN, PEAK, SPECTRUM, VARIANCE
+from fourierscat.locks import cached_property
 from fourierscat.signals import Array
 
 

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -11,6 +10,7 @@ from fourierscat.errors import InputError, check_choice, check_integer, check_po
 from fourierscat.fourier.bank import Filters
 from fourierscat.fourier.parameters import Parameters, as_tuple
 from fourierscat.limits import MAX_LAYERS, MAX_OCTAVES, MAX_PATHS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from fourierscat.locks import cached_property
 from fourierscat.signals import Array
 
 BASE_RATE = 48_000

@@ -1,15 +1,14 @@
 """Every indexing decision for one FFT length: supports, grids and outputs. Executors only obey."""
 
 import math
-import threading
 from collections import OrderedDict
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fourierscat.fourier import lengths
 from fourierscat.fourier.network import Network
+from fourierscat.locks import cached_property, fork_safe_lock
 from fourierscat.signals import Array
 
 # What is wanted of a path. BAND and SPECTRUM hand back its bins before and after the nonlinearity.
@@ -183,7 +182,7 @@ def _coarse_grids(request: Request, filters: Array, count: Array, bin_width: flo
 
 
 _plans: OrderedDict[tuple[Request, int, float], Plan] = OrderedDict()
-_plans_lock = threading.Lock()
+_plans_lock = fork_safe_lock()
 
 
 def cached_plan(request: Request, length: int, stretch: float) -> Plan:

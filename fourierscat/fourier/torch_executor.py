@@ -4,7 +4,6 @@ Paths of one order and one grid size form a group, and a group is a handful of o
 """
 
 import math
-import threading
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -19,11 +18,12 @@ from fourierscat.fourier.arrays import Moments
 from fourierscat.fourier.executor import Outputs
 from fourierscat.fourier.plan import BAND, CHILDREN, FRAMES, PEAK, SILENT, SPECTRUM, Plan
 from fourierscat.fourier.segments import Segment, fade_in
+from fourierscat.locks import fork_safe_lock
 from fourierscat.signals import Array, as_floats
 
 _VALUES_PER_SAMPLE = 256  # held at once by a two-layer cascade, with room to spare
 _PROCESSOR_BATCH = 2**18
-_device_lock = threading.Lock()  # threads decode side by side, and take turns with the memory
+_device_lock = fork_safe_lock()  # threads decode side by side, and take turns with the memory
 
 
 @dataclass(frozen=True, eq=False)
