@@ -4,15 +4,19 @@
 """
 
 import os
+import pickle
 import queue
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from numbers import Integral
+from pathlib import Path
 from typing import Any, TypeVar
 
 from fourierscat.errors import InputError, import_extra
@@ -20,6 +24,15 @@ from fourierscat.limits import MAX_THREADS
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+#: Where MPICH's mpiexec, Open MPI's and srun put the number of copies, and each copy's own number.
+#: SLURM_NTASKS is no evidence: a batch script has it too, and runs once.
+_LAUNCHER_VARIABLES = (
+    ("PMI_SIZE", "PMI_RANK"),
+    ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
+    ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID"),
+)
+_MESSAGE_BYTES = 2**30  # most MPI libraries count bytes in a C int, and fail at twice this
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -65,9 +78,43 @@ def mpi_world() -> Any:
 
 
 def launched_copies() -> int:
-    """Return how many copies of this program an MPI launcher says that it started."""
-    sizes = (os.environ.get(name, "") for name in ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE"))
-    return max((int(size) for size in sizes if size.isdigit()), default=1)
+    """Return how many copies of this very command mpiexec or srun says that it started."""
+    for size_name, rank_name in _LAUNCHER_VARIABLES:
+        size = os.environ.get(size_name, "")
+        is_several = size.isdecimal() and int(size) > 1 and rank_name in os.environ
+        if is_several and not _is_inherited(size_name, rank_name):
+            return int(size)
+    return 1
+
+
+def _is_inherited(*names: str) -> bool:
+    """Whether a launcher set these variables for another program, which went on to run this one.
+
+    The launched program is the eldest ancestor that has them. One whose command ends in our own
+    arguments, such as `time` or `uv run`, only wraps this one.
+    """
+    variables = {os.fsencode(f"{name}={os.environ[name]}") for name in names}
+    arguments = [os.fsencode(argument) for argument in sys.argv[1:]]
+    is_inherited = False
+    for command, environment in _ancestors():
+        if not variables.issubset(environment):
+            break
+        is_inherited = not arguments or command[-len(arguments) :] != arguments
+    return is_inherited
+
+
+def _ancestors() -> Iterator[tuple[list[bytes], list[bytes]]]:
+    """Yield the command and environment of our parent, then of its, as far as Linux shows them."""
+    process = Path("/proc", str(os.getppid()))
+    with suppress(OSError):
+        while True:
+            command, environment = (
+                (process / name).read_bytes().removesuffix(b"\0").split(b"\0")
+                for name in ("cmdline", "environ")
+            )
+            yield command, environment
+            parent = (process / "status").read_bytes().partition(b"\nPPid:")[2].split()[0]
+            process = process.with_name(parent.decode())
 
 
 def is_leader(comm: Any) -> bool:
@@ -82,6 +129,38 @@ def threads_per_rank(comm: Any) -> int:
     return max(1, min(count_threads(-1), (os.cpu_count() or 1) // neighbours))
 
 
+def _allgather(comm: Any, content: Any) -> list[Any]:
+    """Return every rank's content, in as many rounds as keep each round's total in one message."""
+    data = pickle.dumps(content, pickle.HIGHEST_PROTOCOL)
+    share = _MESSAGE_BYTES // comm.size
+    received = [bytearray() for _ in range(comm.size)]
+    for start in range(0, max(comm.allgather(len(data))), share):
+        for whole, piece in zip(received, comm.allgather(data[start : start + share])):
+            whole.extend(piece)
+    return [pickle.loads(whole) for whole in received]
+
+
+def _pieces(data: bytes | bytearray) -> list[memoryview]:
+    starts = range(0, len(data), _MESSAGE_BYTES)
+    return [memoryview(data)[start : start + _MESSAGE_BYTES] for start in starts]
+
+
+def _send(comm: Any, content: Any, rank: int) -> None:
+    data = pickle.dumps(content, pickle.HIGHEST_PROTOCOL)
+    comm.send((comm.rank, len(data)), rank)
+    for piece in _pieces(data):
+        comm.Send(piece, rank)
+
+
+def _receive(comm: Any) -> tuple[int, Any]:
+    """Return the rank and the content of the next `_send` to this rank, from whichever other."""
+    rank, size = comm.recv()
+    data = bytearray(size)
+    for piece in _pieces(data):
+        comm.Recv(piece, rank)
+    return rank, pickle.loads(data)
+
+
 def _attempt(function: Callable[[], Result]) -> tuple[Result | None, Exception | None]:
     try:
         return function(), None
@@ -94,7 +173,7 @@ def _gather(comm: Any, outcome: tuple[Any, Exception | None]) -> list[Any]:
     arrived = comm.Ibarrier()
     while not arrived.Test():  # a blocking call would spin, on a core that another rank may need
         time.sleep(_POLL_SECONDS)
-    outcomes = comm.allgather(outcome)
+    outcomes = _allgather(comm, outcome)
     for _, error in outcomes:
         if error is not None:
             raise error
@@ -183,7 +262,7 @@ def _lead(
     failure = None
     while n_working:
         if comm is not None and comm.iprobe():
-            rank, (kind, content) = comm.recv()
+            rank, (kind, content) = _receive(comm)
         else:
             try:
                 rank, (kind, content) = 0, outbox.get(timeout=_POLL_SECONDS if comm else 0.1)
@@ -195,7 +274,7 @@ def _lead(
             if rank == 0:
                 inbox.put(item)
             else:
-                comm.send(item, rank)
+                _send(comm, item, rank)
         elif failure is None:
             failure = content if kind == _ERROR else _attempt(partial(collect, content))[1]
     return failure
@@ -204,8 +283,8 @@ def _lead(
 def _follow(n_working: int, outbox: Any, inbox: Any, comm: Any) -> None:
     while n_working:
         message = outbox.get()
-        comm.send((comm.rank, message), 0)
+        _send(comm, message, 0)
         if message[0] == _WANT:
-            item = comm.recv(source=0)
+            _, item = _receive(comm)
             n_working -= item is None
             inbox.put(item)
