@@ -9,6 +9,7 @@ LIST.csv has the columns `xc_id` and `label`. Files that are already there are k
 import argparse
 import csv
 import gzip
+import http.client
 import io
 import re
 import shutil
@@ -17,9 +18,11 @@ import tempfile
 import time
 import urllib.request
 import zipfile
+import zlib
 from pathlib import Path, PurePosixPath
 
 from fourierscat.errors import InputError
+from fourierscat.io.audio import AudioFile
 from fourierscat.io.files import atomic_write
 from fourierscat.io.text import as_inert_text, read_table
 
@@ -36,25 +39,53 @@ UEA_SETS = (
 PAUSE_SECONDS = 1  # between recordings: Xeno-canto is run by volunteers
 
 
-def download(url):
+def cut_short(evidence):
+    return OSError(f"the download is cut short or damaged ({evidence}); run the command again")
+
+
+def download(url, check_if_unmeasured=None):
+    """Return the answer as a file. The check is for one whose end the server does not mark."""
     file = tempfile.TemporaryFile()  # noqa: SIM115
-    with urllib.request.urlopen(url, timeout=120) as response:
-        shutil.copyfileobj(response, file)
-        if response.length:
-            raise OSError("the connection closed early")
+    try:
+        with urllib.request.urlopen(url, timeout=120) as response:
+            shutil.copyfileobj(response, file)
+    except (http.client.IncompleteRead, http.client.BadStatusLine):
+        raise cut_short("the connection closed early") from None
+    if response.length:
+        raise cut_short("the connection closed early")
+    if check_if_unmeasured and response.length is None and not response.chunked:
+        file.seek(0)
+        check_if_unmeasured(file.read())
     file.seek(0)
     return file
 
 
+def check_recording(content):
+    """Refuse a recording that holds less than its header promises."""
+    with tempfile.TemporaryDirectory() as folder:
+        write(path := Path(folder, "recording"), content)
+        try:
+            with AudioFile(path) as recording:
+                for _ in recording.chunks():
+                    pass
+        except InputError:
+            raise cut_short("it cannot be decoded") from None
+    if recording.problems:
+        raise cut_short(recording.problems[0])
+
+
 def members(file):
     """Yield the plain name and the bytes of each file in a zip, and in any zip inside it."""
-    with zipfile.ZipFile(file) as archive:
-        for member in archive.infolist():
-            name = PurePosixPath(member.filename).name
-            if name.endswith(".zip"):
-                yield from members(io.BytesIO(archive.read(member)))
-            elif not member.is_dir():
-                yield name, archive.read(member)
+    try:
+        with zipfile.ZipFile(file) as archive:
+            for member in archive.infolist():
+                name = PurePosixPath(member.filename).name
+                if name.endswith(".zip"):
+                    yield from members(io.BytesIO(archive.read(member)))
+                elif not member.is_dir():
+                    yield name, archive.read(member)
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        raise cut_short("it is not a whole zip file") from None
 
 
 def write(path, content):
@@ -114,7 +145,7 @@ def xeno_canto(folder, source, listing):
         try:
             if path is None:
                 time.sleep(PAUSE_SECONDS)
-                content = download(source.format(number)).read()
+                content = download(source.format(number), check_recording).read()
                 if content.lstrip()[:1] in (b"<", b"{", b""):
                     raise OSError("the answer is a page, not a recording")
                 suffix = {b"RIFF": "wav", b"fLaC": "flac"}.get(content[:4], "mp3")
@@ -155,7 +186,7 @@ def main(arguments=None):
                 xeno_canto(options.to, options.source or SOURCES[name], listing)
             else:
                 fetchers[name](options.to, options.source or SOURCES[name])
-        except (OSError, InputError, zipfile.BadZipFile) as error:
+        except (OSError, InputError, http.client.HTTPException) as error:
             sys.exit(f"could not fetch {name}: {error}")
         print(f"{name} is in {options.to}")
 

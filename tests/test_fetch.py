@@ -11,9 +11,20 @@ from pathlib import Path
 import pytest
 
 from fourierscat.jobs.labelled import load_labelled
-from tests.sounds import whistle, write_wav
+from tests.sounds import encode, whistle, write_wav
 
 SCRIPT = runpy.run_path(str(Path(__file__).parents[1] / "data" / "fetch.py"))
+
+
+class Handler(SimpleHTTPRequestHandler):
+    """Serves a file that starts with a status line as the whole answer, and then hangs up."""
+
+    def do_GET(self):
+        path = Path(self.translate_path(self.path))
+        if path.is_file() and path.read_bytes().startswith(b"HTTP/"):
+            self.wfile.write(path.read_bytes())
+        else:
+            super().do_GET()
 
 
 @pytest.fixture
@@ -22,9 +33,7 @@ def site(tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setitem(SCRIPT["main"].__globals__, "PAUSE_SECONDS", 0)
     (folder := tmp_path / "site").mkdir()
-    with HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
-    ) as server:
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
         yield (
@@ -37,7 +46,7 @@ def site(tmp_path, monkeypatch):
 
 
 def zipped(path, contents):
-    with zipfile.ZipFile(path, "w") as archive:
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in contents.items():
             archive.writestr(name, content)
     return path.read_bytes()
@@ -77,3 +86,36 @@ def test_a_missing_recording_costs_only_itself(site, tmp_path):
     data = load_labelled(tmp_path / "data" / "birds")
     assert data.labels.tolist() == ["../Wren", "Tit"]
     assert data.cases[0] == tmp_path / "data/birds/audio/___Wren/XC11.wav"
+
+
+OK = b"HTTP/1.1 200 OK\r\n"
+CUTS = {
+    "status line": lambda _: b"HTTP/1.1 2",
+    "stated length": lambda zip_: OK + b"Content-Length: %d\r\n\r\n" % len(zip_) + zip_[:99],
+    "chunk": lambda zip_: OK + b"Transfer-Encoding: chunked\r\n\r\n%x\r\n" % len(zip_) + zip_[:99],
+    "no length": lambda zip_: OK + b"\r\n" + zip_[:99],
+    "deflate stream": lambda zip_: zip_[:42] + b"\xff" * 20 + zip_[62:],
+}
+
+
+@pytest.mark.parametrize("cut", CUTS)
+def test_a_cut_archive_is_a_plain_error(cut, site, tmp_path):
+    folder, fetch = site
+    whole = zipped(folder / "d.zip", {"0_theo_4.wav": whistle(500).tobytes()})
+    (folder / "d.zip").write_bytes(CUTS[cut](whole))
+    with pytest.raises(SystemExit, match="could not fetch digits: the download is cut short"):
+        fetch("/d.zip", "digits")
+    assert not (tmp_path / "data").exists()
+
+
+@pytest.mark.parametrize(("codec", "suffix"), [("pcm_s16le", "wav"), ("flac",) * 2, ("mp3",) * 2])
+def test_a_cut_recording_of_no_stated_length_is_not_kept(codec, suffix, site, tmp_path):
+    folder, fetch = site
+    whole = encode(tmp_path / f"a.{suffix}", whistle(500, 3), 16000, codec).read_bytes()
+    (folder / "1").write_bytes(OK + b"\r\n" + whole[: len(whole) // 2])
+    (folder / "2").write_bytes(CUTS["chunk"](whole))
+    (folder / "3").write_bytes(OK + b"\r\n" + whole)
+    (tmp_path / "list.csv").write_text("xc_id,label\n1,Wren\n2,Wren\n3,Wren\n")
+    with pytest.raises(SystemExit, match=r"XC1: the download is cut.*\nXC2: the download is cut"):
+        fetch("/{}", "xeno-canto", str(tmp_path / "list.csv"))
+    assert [path.stem for path in tmp_path.glob("data/birds/audio/*/*")] == ["XC3"]
