@@ -24,7 +24,8 @@ from pathlib import Path, PurePosixPath
 from fourierscat.errors import InputError
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.files import atomic_write
-from fourierscat.io.text import as_inert_text, read_table
+from fourierscat.io.table import read_table
+from fourierscat.io.text import as_inert_text
 
 SOURCES = {
     "digits": "https://github.com/Jakobovski/free-spoken-digit-dataset/archive/refs/heads/master.zip",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from fourierscat.errors import DataWarning as DataWarning
     from fourierscat.errors import InputError as InputError
     from fourierscat.fourier.bank import FilterBank as FilterBank
     from fourierscat.fourier.bank import MorletBank as MorletBank
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from fourierscat.fourier.wavelets import Wavelet as Wavelet
     from fourierscat.io.audio import read_audio as read_audio
     from fourierscat.io.features import read_features as read_features
-    from fourierscat.io.series import read_series as read_series
+    from fourierscat.io.series.reading import read_series as read_series
     from fourierscat.learn.classifier import SignalClassifier as SignalClassifier
     from fourierscat.learn.model_file import load as load
     from fourierscat.learn.model_file import save as save
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # Names load on first use: scikit-learn and numba take seconds to import; `--help` needs neither.
 _HOMES = {
     "Clip": "signals",
+    "DataWarning": "errors",
     "FilterBank": "fourier.bank",
     "FourierScattering": "fourier.transformer",
     "InputError": "errors",
@@ -41,7 +43,7 @@ _HOMES = {
     "preset": "learn.presets",
     "read_audio": "io.audio",
     "read_features": "io.features",
-    "read_series": "io.series",
+    "read_series": "io.series.reading",
     "save": "learn.model_file",
 }
 __all__ = list(_HOMES)

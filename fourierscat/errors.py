@@ -1,6 +1,7 @@
 """How bad input is reported, and the checks that raise it."""
 
 import math
+import sys
 from collections.abc import Collection
 from importlib import import_module
 from numbers import Integral, Real
@@ -16,6 +17,10 @@ class DamagedAudioWarning(UserWarning):
     """A recording was read, but part of it is missing or could not be decoded."""
 
 
+class DataWarning(UserWarning):
+    """Data was read, but some of it was left out, or a reader had to decide what it meant."""
+
+
 def check_choice(name: str, value: Any, choices: Collection[str | None]) -> None:
     if not (isinstance(value, str | None) and value in choices):
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
@@ -29,7 +34,8 @@ def check_integer(name: str, value: Any, low: int = 1, high: float = math.inf) -
 
 
 def check_positive(name: str, value: Any, below: float = math.inf) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < below:
+    is_real = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_real or not 0 < value < min(below, sys.float_info.max):
         limit = "" if below == math.inf else f" below {below:,}"
         raise InputError(f"{name} must be a positive number{limit}; got {value!r}")
     return float(value)

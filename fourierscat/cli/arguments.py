@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import fourierscat
+from fourierscat.io import LAYOUTS
 
 _PRESETS = ("birds", "audio", "sensors", "paper-birds", "paper-lightwaves")
 _NUMBER = r"[\d.,]+"
@@ -77,7 +78,27 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
         help="a folder with a subfolder per class, a table with file and label, Raven or "
         "Audacity annotations, or a .ts, .tsv, .npz or long .csv file of series",
     )
+    add = parser.add_argument_group("reading DATA").add_argument
+    add("--layout", choices=LAYOUTS, help="where the labels are, if a folder allows several ways")
+    add("--label-column", metavar="NAME", help="default: label, species, class or target")
+    add("--group-column", metavar="NAME", help="cases kept together in a fold (default: group)")
+    add("--channels", type=_names, metavar="A,B", help="of series, by name or by number from 0")
     _add_interpolate(parser)
+    _add_verbose(parser)
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def _add_verbose(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--verbose", action="store_true", help="name all that was left out")
+
+
+def _add_journal(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--journal", metavar="FOLDER", help="keep the results so far here, not beside TABLE"
+    )
 
 
 def _add_interpolate(parser: argparse.ArgumentParser) -> None:
@@ -119,6 +140,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     extract.add_argument("--window", type=float, metavar="SECONDS", help="one row per window")
     extract.add_argument("--hop", type=float, metavar="SECONDS", help="default: the window")
+    _add_journal(extract)
+    _add_verbose(extract)
     _add_scattering(extract)
     _add_computing(extract, mpi=True)
 
@@ -167,6 +190,8 @@ def build_parser() -> argparse.ArgumentParser:
     predict.add_argument("-o", "--output", required=True, metavar="TABLE")
     predict.add_argument("--top", type=int, default=3, metavar="N", help="classes to list (3)")
     _add_interpolate(predict)
+    _add_journal(predict)
+    _add_verbose(predict)
     add = predict.add_argument_group("detection", argument_default=argparse.SUPPRESS).add_argument
     add(
         "--window",
@@ -188,6 +213,13 @@ def build_parser() -> argparse.ArgumentParser:
     compare.add_argument("-o", "--output", default="fourierscat-compare.png", metavar="PICTURE")
     _add_scoring(compare)
     _add_computing(compare)
+
+    for writer in demo, extract, plot, train, evaluate, predict, compare:
+        writer.add_argument(
+            "--overwrite",
+            action="store_true",
+            help="replace a file that is not this command's own unedited output",
+        )
     return parser
 
 

@@ -4,35 +4,58 @@ Each command imports only what it needs: scikit-learn alone takes longer than a 
 """
 
 import json
+import math
+import os
 import sys
+import warnings
 from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
 from fourierscat import parallel
-from fourierscat.errors import InputError
+from fourierscat.errors import DataWarning, InputError, check_integer
 from fourierscat.fourier.parameters import Parameters, as_tuple
 from fourierscat.io.files import atomic_write, check_output
+from fourierscat.io.outputs import Output
 
 _MOST_PROBLEMS_SHOWN = 20
 _DETECTION_OPTIONS = ("window", "hop", "threshold", "background", "steady", "format")
 _MODEL_OPTIONS = ("preset", "classifier", "selector", "n_features", "seed")
+_READING_OPTIONS = ("layout", "label_column", "group_column", "channels", "interpolate")
+_WHOLE_NUMBERS = {
+    "seed": (0, 2**32 - 1),
+    "folds": (2, math.inf),
+    "n_features": (1, math.inf),
+    "top": (1, math.inf),
+}
 
 
 def run(options: Namespace) -> int:
     if getattr(options, "mpi", False):
         options.comm = parallel.mpi_world()
-    if (copies := parallel.launched_copies()) > 1 and (
-        options.comm is None or options.comm.size == 1
-    ):
-        way_out = "add --mpi" if hasattr(options, "mpi") else "run it without mpiexec"
-        if options.comm is not None:
-            way_out = "mpi4py was built for another MPI than this mpiexec"
-        raise InputError(f"{copies} copies were started, and would overwrite each other: {way_out}")
+    _check_copies(options)
+    _check_numbers(options)
     if getattr(options, "jobs", None) is None:
         options.jobs = -1 if options.comm is None else parallel.threads_per_rank(options.comm)
     options.jobs = parallel.count_threads(options.jobs)
     return _COMMANDS[options.command](options) or 0
+
+
+def _check_copies(options: Namespace) -> None:
+    writes = any(getattr(options, name, None) for name in ("output", "json", "report"))
+    is_alone = options.comm is None or options.comm.size == 1
+    if writes and is_alone and (copies := parallel.launched_copies()) > 1:
+        way_out = "add --mpi" if hasattr(options, "mpi") else "start only one"
+        if options.comm is not None:
+            way_out = "mpi4py was built for another MPI than this mpiexec or srun"
+        raise InputError(f"{copies} copies were started, and would overwrite each other: {way_out}")
+
+
+def _check_numbers(options: Namespace) -> None:
+    """These are used only once the data is read, which may take a long time."""
+    for name, (low, high) in _WHOLE_NUMBERS.items():
+        if (value := getattr(options, name, None)) is not None:
+            check_integer(f"--{name.replace('_', '-')}", value, low, high)
 
 
 def _parameters(options: Namespace) -> dict[str, Any]:
@@ -48,6 +71,8 @@ def _summarize(summary: Any, options: Namespace) -> int:
     from fourierscat.jobs.batch import problems_path
 
     if parallel.is_leader(options.comm):
+        for line in summary.notes.lines(options.verbose):
+            print(line)
         problems = [f"error: {message}" for message in summary.failures.values()]
         problems += [f"warning: {message}" for message in summary.damaged.values()]
         for problem in problems[:_MOST_PROBLEMS_SHOWN]:
@@ -71,20 +96,44 @@ def _summarize(summary: Any, options: Namespace) -> int:
             if summary.n_files
             else f"No file could be read, so {options.output} was not written"
         )
+    if not summary.n_files:
+        return 2
     return 1 if summary.failures else 0
 
 
-def _write_json(path: str, content: Any) -> None:
-    with atomic_write(path) as file:
+def _write_json(output: Output, content: Any) -> None:
+    with output.replacing(), atomic_write(output.path) as file:
         file.write(json.dumps(content, indent=1).encode())
 
 
-def _check_outputs(outputs: list[str | None], inputs: list[str]) -> None:
-    named = [path for path in outputs if path]
-    if len(set(named)) < len(named):
-        raise InputError(f"{named[0]} is given for two outputs")
-    for path in named:
-        check_output(path, inputs)
+def _claim(options: Namespace, *names: str) -> dict[str, Output]:
+    """Return the outputs that these options name, having refused any that must not be written."""
+    paths = {name: getattr(options, name) for name in names if getattr(options, name)}
+    if len(set(map(os.path.realpath, paths.values()))) < len(paths):
+        raise InputError(f"{next(iter(paths.values()))} is given for two outputs")
+    given = (getattr(options, name, None) for name in ("data", "input", "model", "leading_model"))
+    inputs = list(filter(None, given))
+    return {
+        n: Output(path, options.command, options.overwrite, inputs) for n, path in paths.items()
+    }
+
+
+def _read_data(options: Namespace, outputs: dict[str, Output], **settings: Any) -> Any:
+    """Read DATA, and say what it was."""
+    from fourierscat.jobs.labelled import load_labelled
+
+    choices = {name: getattr(options, name) for name in _READING_OPTIONS}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # the summary says the same
+        data = load_labelled(options.data, **choices, **settings)
+    for output in outputs.values():
+        output.check_apart_from(data.files)
+    if parallel.is_leader(options.comm):
+        lines = data.summary(options.verbose)
+        if lines != data.summary(in_full=True):
+            lines.append("--verbose gives these lists in full")
+        print(f"Read {options.data}", *lines, sep="\n  ", end="\n\n", flush=True)
+    return data
 
 
 def _on_device(transformers: Any, options: Namespace) -> None:
@@ -107,12 +156,11 @@ def _load_model(path: str, options: Namespace) -> Any:
     return model.set_params(n_jobs=options.jobs)
 
 
-def _data_and_preset(options: Namespace) -> tuple[Any, Any]:
-    from fourierscat.jobs.labelled import load_labelled
+def _data_and_preset(options: Namespace, outputs: dict[str, Output]) -> tuple[Any, Any]:
     from fourierscat.learn.presets import preset
 
     window = options.preset and preset(options.preset).window
-    data = load_labelled(options.data, window=window, interpolate=options.interpolate)
+    data = _read_data(options, outputs, window=window)
     name = options.preset or ("audio" if data.is_audio else "sensors")
     model = preset(name).set_params(n_jobs=options.jobs)
     if data.is_audio and as_tuple(model.features)[0].on_demand:
@@ -137,9 +185,14 @@ def _demo(options: Namespace) -> None:
         f"Synthesising {', '.join(SONGS)} in noise, and training a forest on their features...",
         flush=True,
     )
-    result = demo(options.output, options.jobs)
+    result = demo(options.output, options.jobs, options.overwrite)
     print(f"Held-out accuracy: {result.scores['accuracy']:.1%} on {len(result.y)} clips")
     print(f"Wrote {options.output}")
+
+
+def _job_settings(options: Namespace) -> dict[str, Any]:
+    settings = {name: getattr(options, name) for name in ("overwrite", "journal", "comm")}
+    return settings | {"progress": True}
 
 
 def _extract(options: Namespace) -> int:
@@ -148,7 +201,7 @@ def _extract(options: Namespace) -> int:
     parameters = Parameters(**_parameters(options))
     summary = extract(
         options.inputs, options.output, parameters,
-        window=options.window, hop=options.hop, comm=options.comm, progress=True,
+        window=options.window, hop=options.hop, **_job_settings(options),
     )  # fmt: skip
     if parameters.sample_rate is None and summary.n_files and parallel.is_leader(options.comm):
         print(f"Sample rate: {summary.sample_rate:.0f} Hz, chosen to hold every file")
@@ -171,11 +224,14 @@ def _plot(options: Namespace) -> None:
     from fourierscat.jobs.picture import picture, read_excerpt
     from fourierscat.plots.figures import check_picture_path, save_figure
 
-    check_picture_path(options.output, [options.input] if options.input else [])
+    check_picture_path(options.output)
+    output = _claim(options, "output")["output"]
     clip = options.input and read_excerpt(options.input, options.start, options.duration)
     title = (options.input or "") + (f", from {options.start:g} s" if options.start else "")
     scattering = FourierScattering(**_parameters(options))
-    save_figure(picture(scattering, clip, as_tuple(options.panels), title), options.output)
+    figure = picture(scattering, clip, as_tuple(options.panels), title)
+    with output.replacing():
+        save_figure(figure, options.output)
     print(f"Wrote {options.output}")
 
 
@@ -183,10 +239,17 @@ def _train(options: Namespace) -> None:
     from fourierscat.jobs.train import train, training_cases
     from fourierscat.learn.model_file import save
 
-    data, model = parallel.on_every_rank(lambda: _data_and_preset(options), options.comm)
-    parallel.on_leader(lambda: check_output(options.output, data.files), options.comm)
+    def write() -> None:
+        with outputs["output"].replacing():
+            save(model, options.output)
+
+    outputs = parallel.on_leader(lambda: _claim(options, "output"), options.comm)
+    own_outputs = outputs if parallel.is_leader(options.comm) else {}
+    data, model = parallel.on_every_rank(
+        lambda: _data_and_preset(options, own_outputs), options.comm
+    )
     model = train(data, model, options.comm)
-    parallel.on_leader(lambda: save(model, options.output), options.comm)
+    parallel.on_leader(write, options.comm)
     if parallel.is_leader(options.comm):
         n_cases = len(training_cases(data).labels)
         print(
@@ -200,34 +263,28 @@ def _train(options: Namespace) -> None:
 def _evaluate(options: Namespace) -> None:
     from fourierscat.jobs import text
     from fourierscat.jobs.evaluate import cross_validate, make_folds, score_model
-    from fourierscat.jobs.labelled import load_labelled
-    from fourierscat.jobs.predict import needed_rows
+    from fourierscat.jobs.predict import channels_of
 
+    outputs = _claim(options, "json", "report")
     if path := options.model or options.leading_model:
-        if given := [name for name in _MODEL_OPTIONS if getattr(options, name) is not None]:
+        if given := [n for n in (*_MODEL_OPTIONS, "channels") if getattr(options, n) is not None]:
             raise InputError(
                 f"--{given[0].replace('_', '-')} cannot change a model that is trained"
             )
         model = _load_model(path, options)
-        data = load_labelled(
-            options.data,
-            window=model.window,
-            interpolate=options.interpolate,
-            needed=lambda series: needed_rows(model, series),
-        )
-        _check_outputs([options.json, options.report], [path, *data.files])
+        data = _read_data(options, outputs, window=model.window, model=channels_of(model))
         result = score_model(data, model)
     else:
-        data, model = _data_and_preset(options)
-        _check_outputs([options.json, options.report], data.files)
+        data, model = _data_and_preset(options, outputs)
         result = cross_validate(data, model, make_folds(data, options.folds))
     title = f"{path or f'The {options.preset} preset'} on {options.data}"
     if options.json:
-        _write_json(options.json, result.to_json())
+        _write_json(outputs["json"], result.to_json() | {"data": data.summary(in_full=True)})
     if options.report:
         from fourierscat.jobs.report import write_report
 
-        write_report(result, options.report, title)
+        with outputs["report"].replacing():
+            write_report(result, options.report, title, data.summary(options.verbose))
     print(f"{title}: {len(result.y):,} cases, scored by {result.method}", *result.notes, sep="\n")
     print(
         "",
@@ -247,7 +304,7 @@ def _predict(options: Namespace) -> int:
         raise InputError(f"--{next(iter(detection))} is for detection, which needs --window")
     model = parallel.on_every_rank(lambda: _load_model(options.model, options), options.comm)
     parallel.on_leader(lambda: check_output(options.output, [options.model]), options.comm)
-    common = {"comm": options.comm, "progress": True}
+    common = _job_settings(options)
     if "window" in detection:
         if detection["window"] is None:
             detection["window"] = model.window or 3.0
@@ -268,13 +325,12 @@ def _compare(options: Namespace) -> None:
     from fourierscat.jobs import text
     from fourierscat.jobs.compare import compare, standard_variants
     from fourierscat.jobs.evaluate import make_folds
-    from fourierscat.jobs.labelled import load_labelled
     from fourierscat.plots import plot_comparison
     from fourierscat.plots.figures import check_picture_path, new_figure, save_figure
 
-    data = load_labelled(options.data, interpolate=options.interpolate)
     check_picture_path(options.output)
-    _check_outputs([options.output, options.json], data.files)
+    outputs = _claim(options, "output", "json")
+    data = _read_data(options, outputs)
     folds = make_folds(data, options.folds)
     print(
         f"Comparing on {len(data.labels):,} cases, by {folds.method}",
@@ -284,10 +340,11 @@ def _compare(options: Namespace) -> None:
     )
     rows = compare(data, standard_variants(device=options.device), folds=folds, n_jobs=options.jobs)
     if options.json:
-        _write_json(options.json, [row.to_json() for row in rows])
+        _write_json(outputs["json"], [row.to_json() for row in rows])
     figure = new_figure(8, 4.5)
     plot_comparison(rows, ax=figure.add_subplot())
-    save_figure(figure, options.output)
+    with outputs["output"].replacing():
+        save_figure(figure, options.output)
     print("", text.aligned(text.comparison_rows(rows)), "", f"Wrote {options.output}", sep="\n")
 
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from fourierscat.errors import DamagedAudioWarning, InputError
-from fourierscat.io.excerpt import Excerpt
-from fourierscat.io.riff import ChunkedFile
-from fourierscat.io.time_expansion import true_rate
-from fourierscat.io.wav import plain_header
+from fourierscat.io.containers.excerpt import Excerpt
+from fourierscat.io.containers.riff import ChunkedFile
+from fourierscat.io.containers.time_expansion import true_rate
+from fourierscat.io.containers.wav import plain_header
 from fourierscat.limits import MAX_AUDIO_CHANNELS, MAX_SAMPLE_RATE
 from fourierscat.signals import Array
 
@@ -258,7 +258,9 @@ class AudioFile:
 def _demuxer(source: Excerpt, format: str | None = None) -> Any:
     import av
 
-    return av.open(source, "r", format=format, container_options=_OPTIONS, metadata_errors="ignore")
+    # Before PyAV 19, which has no such argument, a tag that is not UTF-8 would stop the file.
+    tags: Any = {"metadata_errors": "ignore"} if av.__version__.startswith("18.") else {}
+    return av.open(source, "r", format=format, container_options=_OPTIONS, **tags)
 
 
 def _name_of(stream: Any, number: int) -> str:

@@ -169,7 +169,15 @@ def read_features(path: str | os.PathLike) -> FeatureTable:
         )(path)
     except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(f"cannot read {path} as a feature table: {error}") from None
-    return FeatureTable(facts, features, names, json.loads(metadata))
+    try:
+        described = dict(json.loads(metadata))
+    except (ValueError, TypeError):
+        holder = metadata_path(path) if suffix_of(path) == ".csv" else path
+        raise InputError(
+            f"the parameters in {holder} are damaged; "
+            + ("delete it to read the table without them" if holder != path else "extract again")
+        ) from None
+    return FeatureTable(facts, features, names, described)
 
 
 def _read_npz(path: str | os.PathLike) -> tuple[dict[str, Array], Array, list[str], str]:
@@ -190,7 +198,8 @@ def _read_arrow(path: str | os.PathLike) -> tuple[dict[str, Array], Array, list[
             pyarrow.csv.ParseOptions(newlines_in_values=True),
             pyarrow.csv.ConvertOptions(column_types={"file": "string"}),
         )
-        metadata = metadata_path(path).read_text() if metadata_path(path).exists() else "{}"
+        sidecar = metadata_path(path)
+        metadata = sidecar.read_text("utf-8-sig", "replace") if sidecar.exists() else "{}"
     else:
         table = pyarrow.parquet.read_table(path)
         metadata = table.schema.metadata[b"fourierscat"].decode()

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from fourierscat.errors import InputError
+from fourierscat.io.notes import Notes
 
 AUDIO_SUFFIXES = frozenset(
     {".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".aifc", ".caf", ".flac"}
@@ -16,6 +17,11 @@ AUDIO_SUFFIXES = frozenset(
     # Not video, which may be silent, nor .au, which Audacity's project folders are full of.
     | {".wv", ".ape", ".tta", ".sph", ".mp2", ".m4b", ".mka", ".weba", ".wma", ".amr", ".3ga"}
 )
+SERIES_SUFFIXES = frozenset([".ts", ".tsv", ".npz", ".csv", ".txt"])
+TEXT_SUFFIXES = frozenset([".csv", ".tsv", ".txt"])
+SPREADSHEET_SUFFIXES = frozenset([".xlsx", ".xls", ".ods", ".numbers"])
+RECEIPT_SUFFIX = ".fourierscat"
+OTHER_KINDS = "as other kinds of file"
 
 
 def suffix_of(path: str | os.PathLike) -> str:
@@ -29,13 +35,16 @@ def is_hidden(name: str) -> bool:
 
 def find_files(
     inputs: Iterable[str | os.PathLike],
-    suffixes: Collection[str],
+    suffixes: Collection[str] | None,
     on_error: Callable[[str, str], None] | None = None,
+    notes: Notes | None = None,
 ) -> list[str]:
     """Return the files named, and those in the folders named, sorted and each once.
 
-    A folder that cannot be listed goes to `on_error`, with the cause, or else is an error.
+    With `suffixes`, only such files count in a folder. What is passed over goes to `notes`. A
+    folder that cannot be listed goes to `on_error`, with the cause, or else is an error.
     """
+    notes = notes or Notes()
     found: dict[str, str] = {}
     seen_folders = set()
 
@@ -52,14 +61,20 @@ def find_files(
             continue
         for folder, subfolders, names in os.walk(given, onerror=report, followlinks=True):
             real = os.path.realpath(folder)
-            if real in seen_folders:  # a link back to where we have been
+            if real in seen_folders:
+                notes.leave_out("as folders already read under another name", folder)
                 subfolders.clear()
                 continue
             seen_folders.add(real)
+            for name in sorted([*subfolders, *names]):
+                if is_hidden(name) and not name.endswith(RECEIPT_SUFFIX):
+                    notes.leave_out("as hidden", os.path.join(folder, name))
             subfolders[:] = sorted(name for name in subfolders if not is_hidden(name))
-            for name in names:
-                if suffix_of(name) in suffixes and not is_hidden(name):
+            for name in sorted(name for name in names if not is_hidden(name)):
+                if suffixes is None or suffix_of(name) in suffixes:
                     found.setdefault(os.path.join(real, name), os.path.join(folder, name))
+                else:
+                    notes.leave_out(OTHER_KINDS, os.path.join(folder, name))
     return sorted(found.values())
 
 

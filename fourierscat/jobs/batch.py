@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,13 +14,16 @@ import fourierscat
 from fourierscat.errors import InputError
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.features import Rows, write_table
-from fourierscat.io.files import AUDIO_SUFFIXES, check_output, find_files, remove_partials
+from fourierscat.io.files import AUDIO_SUFFIXES, OTHER_KINDS, find_files, remove_partials, suffix_of
+from fourierscat.io.notes import Notes
+from fourierscat.io.outputs import Output
 from fourierscat.jobs.journal import Finished, Journal, open_journal, stamp_of
 from fourierscat.parallel import count_threads, farm_out, is_leader, on_leader
 from fourierscat.signals import Array
 
 _BYTES_PER_TASK = 2**19  # small files go out together, or handing them over would cost the most
 _FILES_PER_TASK = 16
+_PROBLEMS = ".problems.csv"
 
 #: Takes an open file and a thread count, and yields arrays of records.
 Process = Callable[[AudioFile, int], Iterable[Array]]
@@ -38,33 +41,70 @@ class Summary:
     sample_rate: float | None = None
     failures: dict[str, str] = field(default_factory=dict)
     damaged: dict[str, str] = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)  # what the folders held besides
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where `command` puts its table and its journal, and whether it may replace anything."""
+
+    table: str | os.PathLike
+    command: str
+    overwrite: bool = False
+    journal: str | os.PathLike | None = None
+
+    def claim(self, inputs: Sequence[str]) -> Output:
+        has_metadata = self.command == "extract" and suffix_of(self.table) == ".csv"
+        companions = [_PROBLEMS, *[".json"] * has_metadata]
+        return Output(self.table, self.command, self.overwrite, inputs, companions)
+
+    def find(
+        self, inputs: Sequence[str | os.PathLike], suffixes: Collection[str], summary: Summary
+    ) -> list[str]:
+        """Return the files to process. An earlier run's own files among them are passed over."""
+        found = find_files(inputs, None, summary.failures.__setitem__, summary.notes)
+        named = {os.fspath(each) for each in inputs}
+        table = os.path.abspath(self.table)
+        own = {table + part for part in ("", _PROBLEMS, ".json", ".resume", ".resume-wal")}
+        files = []
+        for file in found:
+            is_own = suffix_of(file) not in AUDIO_SUFFIXES and os.path.abspath(file) in own
+            if file in named or (suffix_of(file) in suffixes and not is_own):
+                files.append(file)
+            elif not is_own:
+                summary.notes.leave_out(OTHER_KINDS, file)
+        return files
 
 
 def problems_path(output: str | os.PathLike) -> Path:
-    return Path(f"{output}.problems.csv")
+    return Path(f"{output}{_PROBLEMS}")
 
 
 class Batch:
     """One job's files. Under MPI every rank makes the same calls, and rank 0 alone keeps track."""
 
     def __init__(
-        self, output: str | os.PathLike, n_jobs: int | None, comm: Any, progress: bool
+        self, destination: Destination, n_jobs: int | None, comm: Any, progress: bool
     ) -> None:
-        self.output, self._comm, self._progress = output, comm, progress
+        self.output = destination.table
+        self._destination = destination
+        self._comm = comm
+        self._progress = progress
         self._n_threads = count_threads(n_jobs)
         self.files: list[str] = []
         self.summary = Summary()
         self._journal: Journal
+        self._claimed: Output
 
     def _start(self, inputs: Sequence[str | os.PathLike], stack: ExitStack) -> None:
-        self.files = find_files(inputs, AUDIO_SUFFIXES, self.summary.failures.__setitem__)
-        check_output(self.output, self.files)
+        self.files = self._destination.find(inputs, AUDIO_SUFFIXES, self.summary)
+        self._claimed = self._destination.claim(self.files)
         if not any(map(os.path.lexists, self.files)):
             causes = [*self.summary.failures.values(), *(f"{f} does not exist" for f in self.files)]
-            raise InputError(
-                causes[0] if causes else f"no recordings in {', '.join(map(str, inputs))}"
-            )
-        self._journal = stack.enter_context(open_journal(self.output))
+            none_found = f"no recordings in {', '.join(map(str, inputs))}"
+            notes = "".join(f"\n{line}" for line in self.summary.notes.lines())
+            raise InputError(causes[0] if causes else none_found + notes)
+        self._journal = stack.enter_context(open_journal(self.output, self._destination.journal))
         remove_partials(self.output)
 
     def highest_rate(self) -> int | None:
@@ -166,9 +206,7 @@ class Batch:
                 if found.problems:
                     summary.damaged[file] = f"{file}: {'; '.join(found.problems)}"
             summary.failures = dict(sorted(summary.failures.items()))
-            write_problems(self.output, summary)
-            if summary.n_files:
-                write()
+            write_results(self._claimed, summary, write)
             if not summary.failures:  # a folder that is only out of reach should keep its results
                 self._journal.keep_only(self.files)
             return summary
@@ -179,12 +217,12 @@ class Batch:
 @contextmanager
 def open_batch(
     inputs: Sequence[str | os.PathLike],
-    output: str | os.PathLike,
+    destination: Destination,
     n_jobs: int | None,
     comm: Any,
     progress: bool,
 ) -> Iterator[Batch]:
-    started, batch = time.perf_counter(), Batch(output, n_jobs, comm, progress)
+    started, batch = time.perf_counter(), Batch(destination, n_jobs, comm, progress)
     inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     with ExitStack() as stack:
         on_leader(lambda: batch._start(inputs, stack), comm)
@@ -197,7 +235,7 @@ def _readable(files: list[str]) -> Iterator[AudioFile]:
         try:
             with AudioFile(file) as opened:
                 pass
-        except InputError:
+        except Exception:
             continue  # it is reported when its turn comes
         yield opened
 
@@ -208,19 +246,30 @@ def _events(file: str, process: Process, n_threads: int) -> Iterator[Any]:
     try:
         with AudioFile(file) as opened:
             yield from enumerate(records.tobytes() for records in process(opened, n_threads))
-        yield Finished(stamp, opened.n_samples / opened.rate, opened.rate, opened.problems)
-    except InputError as error:
-        yield str(error) if os.path.basename(file) in str(error) else f"{file}: {error}"
-    except MemoryError:
-        yield f"{file}: there is not enough memory for it with these settings"
+        duration = opened.n_samples / opened.rate
+        yield Finished(stamp, duration, opened.rate, opened.time_expansion, opened.problems)
+    except Exception as error:  # whatever one file does, the others still get their turn
+        yield failure_message(file, error)
 
 
-def write_problems(output: str | os.PathLike, summary: Summary) -> None:
-    path = problems_path(output)
+def failure_message(file: str, error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return f"{file}: there is not enough memory for it with these settings"
+    if not isinstance(error, InputError):
+        return f"{file}: it could not be processed ({type(error).__name__}: {error})"
+    return str(error) if os.path.basename(file) in str(error) else f"{file}: {error}"
+
+
+def write_results(output: Output, summary: Summary, write: Callable[[], None]) -> None:
+    """List the problems beside the output, and call `write` if any file could be read."""
     problems = [(file, "failed", message) for file, message in summary.failures.items()]
     problems += [(file, "damaged", message) for file, message in summary.damaged.items()]
-    if not problems:
-        path.unlink(missing_ok=True)
-        return
-    facts = dict(zip(("file", "status", "message"), np.array(problems, object).T))
-    write_table(path, lambda: iter([Rows(facts, np.empty((len(problems), 0)))]))
+    path = problems_path(output.path)
+    with output.replacing():
+        if problems:
+            facts = dict(zip(("file", "status", "message"), np.array(problems, object).T))
+            write_table(path, lambda: iter([Rows(facts, np.empty((len(problems), 0)))]))
+        else:
+            path.unlink(missing_ok=True)
+        if summary.n_files:
+            write()

@@ -6,6 +6,7 @@ import numpy as np
 
 from fourierscat import plots
 from fourierscat.fourier.transformer import FourierScattering
+from fourierscat.io.outputs import Output
 from fourierscat.jobs.evaluate import Evaluation, cross_validate
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.learn.classifier import SignalClassifier
@@ -33,8 +34,11 @@ def synthesize(song: str, rng: np.random.Generator) -> Array:
     return phrase * sound + rng.uniform(0.05, 0.6) * rng.normal(size=len(t))
 
 
-def demo(picture: str | os.PathLike, n_jobs: int | None = None) -> Evaluation:
+def demo(
+    picture: str | os.PathLike, n_jobs: int | None = None, overwrite: bool = False
+) -> Evaluation:
     check_picture_path(picture)
+    output = Output(picture, "demo", overwrite)
     rng, labels = np.random.default_rng(0), np.repeat(list(SONGS), 40)
     clips = np.array([synthesize(song, rng) for song in labels])
     data = Labelled.of(clips, labels, is_test=np.arange(len(labels)) % 4 == 0)
@@ -54,5 +58,6 @@ def demo(picture: str | os.PathLike, n_jobs: int | None = None) -> Evaluation:
             above.set_ylabel("")
             below.set_ylabel("")
     figure.suptitle("Four synthetic songs: the first layer over time, and second-order S")
-    save_figure(figure, picture)
+    with output.replacing():
+        save_figure(figure, picture)
     return result

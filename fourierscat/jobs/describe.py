@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fourierscat.errors import check_positive
 from fourierscat.fourier.extractor import Fitted, extractor_for
 from fourierscat.fourier.network import BASE_RATE
 from fourierscat.fourier.parameters import Parameters
 from fourierscat.fourier.plan import make_plan
 from fourierscat.fourier.segments import GAP_SPREADS, longest_buffer, padded_length
 from fourierscat.jobs.text import aligned
+from fourierscat.windows import check_duration
 
 if TYPE_CHECKING:
     from fourierscat.learn.classifier import SignalClassifier
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def describe_parameters(parameters: Parameters, duration: float = 10, bands: bool = False) -> str:
     """Describe a scattering of clips of `duration` seconds. `bands` lists every filter."""
     rate = parameters.sample_rate or BASE_RATE
-    n_samples = max(1, round(check_positive("duration", duration) * rate))
+    n_samples = max(1, round(check_duration("duration", duration) * rate))
     extractor = extractor_for(parameters, Fitted(1, 0, n_samples))
     network, to_hertz = extractor.network, rate / (2 * math.pi)
     rows: list[tuple] = [

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 
 from fourierscat.errors import InputError, check_choice, check_positive
-from fourierscat.io.annotations import Annotation, Selection, write_audacity, write_raven
 from fourierscat.io.audio import AudioFile
+from fourierscat.io.detections import Selection, write_audacity, write_raven
 from fourierscat.io.features import TABLE_SUFFIXES, Rows, check_table_path, write_table
 from fourierscat.io.files import suffix_of
-from fourierscat.jobs.batch import Batch, Summary, open_batch
+from fourierscat.io.labels.annotation import Annotation
+from fourierscat.jobs.batch import Batch, Destination, Summary, open_batch
 from fourierscat.jobs.predict import Inputs, fingerprint, hears_audio
 from fourierscat.learn.activity import presence
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.parallel import on_leader
 from fourierscat.signals import Array, Case
+from fourierscat.windows import check_duration
 
 FORMATS = ("csv", "raven", "audacity")
 DETECTION = np.dtype([("start", "f8"), ("end", "f8"), ("class", "i8"), ("probability", "f8")])
@@ -72,6 +74,8 @@ def detect(
     background: Iterable[str] = (),
     steady: bool = False,
     format: str | None = None,
+    overwrite: bool = False,
+    journal: str | os.PathLike | None = None,
     comm: Any = None,
     progress: bool = False,
 ) -> Summary:
@@ -80,8 +84,8 @@ def detect(
         raise InputError("this model is for series; only a model of recordings can scan in windows")
     format = _choose_format(output, format)
     settings: dict[str, Any] = {
-        "window": check_positive("window", window),
-        "hop": None if hop is None else check_positive("hop", hop),
+        "window": check_duration("window", window),
+        "hop": None if hop is None else check_duration("hop", hop),
         "threshold": check_positive("threshold", threshold, 1),
         "background": sorted(background),
         "steady": steady,
@@ -100,7 +104,8 @@ def detect(
                 "Audacity labels belong to one recording; for several, use raven or csv"
             )
 
-    with open_batch(inputs, output, model.n_jobs, comm, progress) as batch:
+    destination = Destination(output, "predict", overwrite, journal)
+    with open_batch(inputs, destination, model.n_jobs, comm, progress) as batch:
         on_leader(check_files, comm)
         batch.run(process, f"{fingerprint(model)} {settings}")
         batch.finish(lambda: _write(batch, model, format))
@@ -138,12 +143,13 @@ def _write(batch: Batch, model: SignalClassifier, format: str) -> None:
         hertz, before = hertz[np.isfinite(hertz)], 0.0
         low, high = (hertz.min(), hertz.max()) if len(set(hertz)) > 1 else (0, np.inf)
         for file, finished, parts in batch.results(DETECTION):
+            slowed = finished.time_expansion  # editors show a file as its header says
+            band = low / slowed, min(high, finished.rate / 2) / slowed
             for start, end, label, probability in next(parts).tolist():
-                annotation = Annotation(Path(file), start, end, str(model.classes_[label]))
-                yield Selection(
-                    annotation, before, (low, min(high, finished.rate / 2)), probability
-                )
-            before += finished.duration
+                name = str(model.classes_[label])
+                annotation = Annotation(Path(file), start * slowed, end * slowed, name)
+                yield Selection(annotation, before, band, probability)
+            before += finished.duration * slowed
 
     if format == "csv":
         write_table(batch.output, rows)

@@ -2,7 +2,6 @@
 
 import warnings
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from fourierscat.errors import InputError, check_integer
+from fourierscat.io.facts import is_short_code, spelling_key
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.jobs.predict import in_model_order
 from fourierscat.jobs.train import shared_groups
@@ -17,6 +17,7 @@ from fourierscat.learn import metrics
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.dataset import Dataset
 from fourierscat.learn.labels import encode, encode_classes
+from fourierscat.locks import cached_property
 from fourierscat.signals import Array
 
 Split = tuple[Array, Array]
@@ -177,7 +178,8 @@ def score_model(data: Labelled, model: SignalClassifier) -> Evaluation:
         )
     data = replace(data, cases=in_model_order(data.cases, data.channel_names, model, "the data"))
     # Files give labels as text, whatever type the model was trained on.
-    known, labels = list(map(str, model.classes_)), list(map(str, data.labels))
+    known = list(map(str, model.classes_))
+    labels = _as_the_model_spells(list(map(str, data.labels)), known)
     unknown = sorted(set(labels) - set(known))
     if len(unknown) == len(set(labels)):
         raise InputError(f"the model knows none of these labels; it has {', '.join(known[:10])}")
@@ -186,3 +188,11 @@ def score_model(data: Labelled, model: SignalClassifier) -> Evaluation:
     probabilities = np.pad(model.predict_proba(data.cases), ((0, 0), (0, len(unknown))))
     y, groups = np.array([position[label] for label in labels]), encode(data.groups, len(labels))[1]
     return Evaluation(method, known + unknown, y, probabilities, data.names, groups, [model], notes)
+
+
+def _as_the_model_spells(labels: list[str], known: list[str]) -> list[str]:
+    """`Wren` is the model's `wren`, and 1.0 its 1."""
+    by_key = {spelling_key(name): name for name in known}
+    others = {label for label in set(labels) - set(known) if not is_short_code(label)}
+    respelt = {label: by_key.get(spelling_key(label), label) for label in others}
+    return [respelt.get(label, label) for label in labels]

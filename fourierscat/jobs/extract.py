@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError, check_positive
+from fourierscat.errors import InputError
 from fourierscat.fourier.executor import executor_for
 from fourierscat.fourier.extractor import Extractor, Fitted, extractor_for
 from fourierscat.fourier.invariants import name_of
@@ -16,10 +16,10 @@ from fourierscat.fourier.network import BASE_RATE, Network, octaves_to_hold
 from fourierscat.fourier.parameters import Parameters, as_tuple, feature_parameters
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.features import Rows, check_table_path, write_table
-from fourierscat.jobs.batch import Batch, Summary, open_batch
+from fourierscat.jobs.batch import Batch, Destination, Summary, open_batch
 from fourierscat.parallel import on_every_rank, ordered_map
 from fourierscat.signals import Array
-from fourierscat.windows import Window, in_batches, windows_of
+from fourierscat.windows import Window, check_duration, in_batches, windows_of
 
 
 def extract(
@@ -29,27 +29,30 @@ def extract(
     *,
     window: float | None = None,
     hop: float | None = None,
+    overwrite: bool = False,
+    journal: str | os.PathLike | None = None,
     comm: Any = None,
     progress: bool = False,
 ) -> Summary:
     """Write one row per recording, or per window of `window` seconds, to CSV, Parquet or NPZ.
 
     `inputs` are files and folders, and `parameters` may be a `FourierScattering`. A file that
-    cannot be read costs only its own rows. Running it again does only what is missing.
+    cannot be read costs only its own rows. Running it again does only what is missing, from a
+    journal beside `output` or in the folder `journal`. Without `overwrite`, only an unedited
+    table from `extract` is replaced.
     """
     parameters = parameters or Parameters()
     check_table_path(output)
     if window is None and hop is not None:
         raise InputError("a hop needs a window")
     if window is not None:
-        window, hop = (
-            check_positive("window", window),
-            check_positive("hop", window if hop is None else hop),
-        )
+        window = check_duration("window", window)
+        hop = check_duration("hop", window if hop is None else hop)
     dtype = extractor_for(parameters, Fitted(extra_octaves=0)).network.dtype
     executor = on_every_rank(lambda: executor_for(parameters.device, dtype), comm)
 
-    with open_batch(inputs, output, parameters.n_jobs, comm, progress) as batch:
+    destination = Destination(output, "extract", overwrite, journal)
+    with open_batch(inputs, destination, parameters.n_jobs, comm, progress) as batch:
         extractor = _fit(batch, parameters, window)
         record = np.dtype(
             [("start", "f8"), ("end", "f8"), ("row", extractor.dtype, (extractor.n_columns,))]

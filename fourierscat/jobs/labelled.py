@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -13,15 +13,11 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from fourierscat.errors import InputError
-from fourierscat.io.annotations import Annotation, read_annotations, recording_beside
-from fourierscat.io.audio import AudioFile
-from fourierscat.io.files import AUDIO_SUFFIXES, find_files, suffix_of
-from fourierscat.io.labels import LabelRow, read_labels
-from fourierscat.io.series import Series, labels_from_folders, load_series
+from fourierscat.io.choices import Choices
+from fourierscat.io.data import read_data
+from fourierscat.io.notes import Notes, counted, listed
 from fourierscat.learn.labels import encode
 from fourierscat.signals import Array, Clip, Signals, as_signals, samples_of, take
-
-_SHORTEST_SELECTION = 0.05  # seconds, so that a point label holds some sound
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +32,8 @@ class Labelled:
     is_test: Array | None = None
     channel_names: list[str] | None = None
     files: list[str] = field(default_factory=list)  # everything that was read
+    layout: str = "arrays"
+    notes: Notes = field(default_factory=Notes)
 
     @classmethod
     def of(
@@ -53,11 +51,8 @@ class Labelled:
                     f"{rest['names'][twin]} and {rest['names'][index]} are the same recording, "
                     f"labelled {classes[encoded[twin]]} and {classes[encoded[index]]}"
                 )
-        if groups is not None:  # one graph of cases and given groups
-            given = len(cases) + encode(groups, len(cases), "groups")[1]
-            edges = np.tile(np.arange(len(cases)), 2), np.concatenate([twins, given])
-            graph = coo_array((np.ones(len(edges[0])), edges), shape=(given.max() + 1,) * 2)
-            twins = connected_components(graph, directed=False)[1][: len(cases)]
+        if groups is not None:
+            twins = _joined([twins, encode(groups, len(cases), "groups")[1]])
         folds = None if folds is None else encode(folds, len(cases), "folds")[1]
         return cls(cases, classes[encoded], groups=twins, folds=folds, **rest)
 
@@ -66,13 +61,56 @@ class Labelled:
         return isinstance(self.cases[0], Path | Clip)
 
     def subset(self, rows: Array) -> "Labelled":
-        names = [self.names[row] for row in rows]
-        cases, labels, groups = take(self.cases, rows), self.labels[rows], self.groups[rows]
-        return Labelled(cases, labels, names, groups, None, None, self.channel_names, self.files)
+        return replace(
+            self,
+            cases=take(self.cases, rows),
+            labels=self.labels[rows],
+            names=[self.names[row] for row in rows],
+            groups=self.groups[rows],
+            folds=None,
+            is_test=None,
+        )
 
     def apart_from(self, test: Array) -> Array:
         """Return the cases that share no group with `test`."""
         return np.flatnonzero(~np.isin(self.groups, self.groups[test]))
+
+    def summary(self, in_full: bool = False) -> list[str]:
+        """Say in a few lines what was read and what was left out. Long lists are cut short."""
+        sizes = Counter(map(str, self.labels.tolist()))
+        classes = [f"{label} ({size:,})" for label, size in sizes.most_common()]
+        n_groups = len(np.unique(self.groups))
+        groups = f"{n_groups:,}" if n_groups < len(self.labels) else "none, each case stands alone"
+        lines = [
+            f"Layout: {self.layout}",
+            f"Cases: {len(self.labels):,}{self._division()}",
+            f"Classes: {len(sizes):,}: {listed(classes, in_full)}",
+            f"Groups: {groups}",
+            f"Channels: {self._channels(in_full)}",
+        ]
+        return lines + self.notes.lines(in_full)
+
+    def _division(self) -> str:
+        if self.is_test is not None and self.is_test.any():
+            return f", of which {self.is_test.sum():,} are the test split"
+        return "" if self.folds is None else f", in {counted(self.folds.max() + 1, 'given fold')}"
+
+    def _channels(self, in_full: bool) -> str:
+        if self.is_audio:
+            return "1, the mix of a recording's unless a selection names its own"
+        names = f": {listed(self.channel_names, in_full)}" if self.channel_names else ""
+        return f"{len(np.asarray(self.cases[0])):,}{names}"
+
+
+def _joined(groupings: Sequence[Array]) -> Array:
+    """Return the groups in which cases are together if any of the groupings has them together."""
+    n_cases = len(groupings[0])
+    # One graph, with a node for each case and for each group of each grouping.
+    firsts = np.cumsum([n_cases, *(grouping.max() + 1 for grouping in groupings)])
+    cases = np.tile(np.arange(n_cases), len(groupings))
+    groups = np.concatenate([first + grouping for first, grouping in zip(firsts, groupings)])
+    graph = coo_array((np.ones(len(cases)), (cases, groups)), shape=(firsts[-1],) * 2)
+    return connected_components(graph, directed=False)[1][:n_cases]
 
 
 def _identical(cases: Signals) -> Array:
@@ -95,133 +133,41 @@ def _identical(cases: Signals) -> Array:
 
 
 def load_labelled(
-    path: str | os.PathLike, *, window: float | None = None, **series_options: Any
+    path: str | os.PathLike, *, window: float | None = None, **choices: Any
 ) -> Labelled:
-    """Read a folder of classes, a label table, annotations or a series file (docs/formats.md).
+    """Read a folder of classes, a label table, annotations or series (docs/formats.md).
 
-    Annotations shorter than `window` seconds take in their surroundings.
+    Annotations shorter than `window` seconds take in their surroundings. `layout`, `label_column`,
+    `group_column`, `channels` and `interpolate` are the commands' options. The result's `summary`
+    says what was read, and a `DataWarning` names what was left out.
     """
-    path = Path(path)
-    if path.is_dir():
-        return _from_folder(path, window, series_options)
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    if suffix_of(path) in (".xlsx", ".xls", ".ods"):
-        raise InputError(f'{path} is a spreadsheet; save it as "CSV UTF-8"')
-    if suffix_of(path) in (".csv", ".tsv", ".txt"):
-        if (annotations := read_annotations(path)) is not None:
-            return _from_annotations(annotations, [str(path)], window)
-        if (rows := read_labels(path)) is not None:
-            return _from_rows(path, rows)
-    try:
-        return _from_series(path, [load_series(path, **series_options)], [str(path)])
-    except InputError as error:
-        if "neither" not in str(error):
-            raise
-        raise InputError(
-            f"{error}; a table of recordings needs columns named file and label"
-        ) from None
-
-
-def _from_folder(folder: Path, window: float | None, series_options: dict[str, Any]) -> Labelled:
-    table = folder / "labels.csv"
-    if table.is_file() and (rows := read_labels(table)) is not None:
-        return _from_rows(table, rows)
-    if recordings := find_files([folder], AUDIO_SUFFIXES):
-        texts = [text for text in find_files([folder], {".txt"}) if recording_beside(text)]
-        if annotations := [each for text in texts for each in read_annotations(text) or []]:
-            return _from_annotations(annotations, texts, window)
-        labels = labels_from_folders(folder, recordings)
-        if labels is None:
-            raise InputError(
-                f"{folder} needs one subfolder per class, a labels.csv, or annotations"
-            )
-        return Labelled.of(recordings, labels, files=recordings)
-    halves = [
-        sorted(folder.glob(f"*_{half}.ts")) or sorted(folder.glob(f"*_{half}.tsv"))
-        for half in ("TRAIN", "TEST")
-    ]
-    if all(len(found) == 1 for found in halves):
-        files = [str(found[0]) for found in halves]
-        return _from_series(folder, [load_series(file, **series_options) for file in files], files)
-    series = load_series(folder, **series_options)
-    return _from_series(folder, [series], series.names)
-
-
-def _from_rows(path: Path, rows: list[LabelRow]) -> Labelled:
-    files = [str(row.file) for row in rows]
+    data = read_data(Path(path), Choices.of(**choices), window)
+    facts = data.facts
+    groupings = [np.arange(len(data.names))]
+    if "group" in facts:
+        own = [group or f"\0{index}" for index, group in enumerate(facts["group"])]
+        groupings.append(np.unique(own, return_inverse=True)[1])
+    if data.recordings:
+        groupings.append(_by_recording(data.recordings))
+    data.notes.warn(path)
     return Labelled.of(
-        files,
-        [row.label for row in rows],
-        groups=[row.group or f"\0{row.line}" for row in rows],
-        folds=rows[0].fold and [row.fold for row in rows],
-        is_test=rows[0].split and np.array([row.split == "test" for row in rows]),
-        names=[f"{file} (line {row.line})" for file, row in zip(files, rows)],
-        files=[str(path), *files],
+        data.cases,
+        facts["label"],
+        groups=_joined(groupings),
+        folds=facts.get("fold"),
+        is_test=np.array(facts["split"]) == "test" if "split" in facts else None,
+        names=data.names,
+        channel_names=data.channel_names,
+        files=data.files,
+        layout=data.layout,
+        notes=data.notes,
     )
 
 
-def _from_series(path: Path, parts: list[Series], files: list[str]) -> Labelled:
-    labels = [part.labels for part in parts if part.labels is not None]
-    if len(labels) < len(parts):
-        raise InputError(f"{path} has no labels")
-    if len(parts) == 1:
-        found = Labelled.of(parts[0].cases, labels[0], names=parts[0].names, files=files)
-        return replace(found, channel_names=parts[0].channel_names)
-    is_test = np.repeat([False, True], list(map(len, labels)))
-    return Labelled.of(
-        [*parts[0].cases, *parts[1].cases], np.concatenate(labels), is_test=is_test, files=files
-    )
-
-
-def _from_annotations(
-    annotations: list[Annotation], texts: list[str], window: float | None
-) -> Labelled:
-    by_file: dict[Path, list[Annotation]] = {}
-    for each in sorted(set(annotations), key=lambda a: (a.file, a.start, a.end, a.label)):
-        by_file.setdefault(each.file, []).append(each)
-    if not by_file:
-        raise InputError(f"{texts[0]} has no selections")
-    ordered = [each for found in by_file.values() for each in found]
-    files = list(by_file)
-    group_of = dict(zip(files, _identical(list(files))))
-    return Labelled.of(
-        [clip for file, found in by_file.items() for clip in _cut_out(file, found, window)],
-        [each.label for each in ordered],
-        groups=[group_of[each.file] for each in ordered],
-        names=[f"{each.file} at {each.start:.2f} s" for each in ordered],
-        files=[*texts, *map(str, files)],
-    )
-
-
-def _cut_out(path: Path, annotations: list[Annotation], window: float | None) -> Iterator[Clip]:
-    starts, ends, labels = (
-        np.array([getattr(a, k) for a in annotations]) for k in ("start", "end", "label")
-    )
-    spans = []
-    for start, end, label in zip(starts, ends, labels):
-        # A call is heard against its surroundings, which stop where another label's begins.
-        spare, other = (
-            max(max(window or 0, _SHORTEST_SELECTION) - (end - start), 0) / 2,
-            labels != label,
-        )
-        earliest = min(ends[other & (starts < start)].max(initial=0), start)
-        latest = max(starts[other & (ends > end)].min(initial=np.inf), end)
-        spans.append((max(start - spare, earliest), min(end + spare, latest)))
-    pieces: list[list[Array]] = [[] for _ in spans]
-    with AudioFile(path) as file:
-        first, last = np.round(np.array(spans).T * file.rate).astype(int)
-        at = 0
-        for chunk in file.chunks(mix=True):
-            for index in np.flatnonzero((first < at + chunk.shape[1]) & (last >= at)):
-                stop = max(last[index], first[index] + 1) - at
-                pieces[index].append(chunk[:, max(first[index] - at, 0) : stop].copy())
-            at += chunk.shape[1]
-    file.warn()
-    for annotation, parts in zip(annotations, pieces):
-        if annotation.start >= at / file.rate:
-            raise InputError(
-                f"{path} ends at {at / file.rate:.2f} s, "
-                f"before a selection at {annotation.start:g} s"
-            )
-        yield Clip(np.concatenate(parts, axis=1), file.rate)
+def _by_recording(recordings: list[tuple[Path, Path]]) -> Array:
+    """Group excerpts by the recording in which they start, and with any in which they end."""
+    files = list(dict.fromkeys(file for pair in recordings for file in pair))
+    original = dict(zip(files, _identical(list(files))))
+    ends = np.array([original[file] for pair in recordings for file in pair])
+    # As cases of their own, the two ends of an excerpt are together, and with their recordings.
+    return _joined([ends, np.arange(len(ends)) // 2])[::2]

@@ -12,8 +12,10 @@ from fourierscat.errors import InputError, check_choice, check_positive
 from fourierscat.fourier.parameters import as_tuple
 from fourierscat.fourier.transformer import FourierScattering
 from fourierscat.io.audio import AudioFile
+from fourierscat.limits import MAX_SECONDS
 from fourierscat.plots.figures import as_plain_text, new_figure
 from fourierscat.signals import Clip
+from fourierscat.windows import check_duration
 
 NETWORK_PANELS = ("bank", "littlewood-paley", "sparsity")
 PANELS = ("scalogram", "invariants", "second-order", *NETWORK_PANELS)
@@ -22,8 +24,8 @@ PANELS = ("scalogram", "invariants", "second-order", *NETWORK_PANELS)
 def read_excerpt(path: str | os.PathLike, start: float, duration: float) -> Clip:
     """Return up to `duration` seconds from `start`, mixed down, decoding no further than that."""
     with AudioFile(path) as file:
-        first = round((start and check_positive("start", start)) * file.rate)
-        last, pieces = first + round(check_positive("duration", duration) * file.rate), []
+        first = round((start and check_positive("start", start, MAX_SECONDS)) * file.rate)
+        last, pieces = first + round(check_duration("duration", duration) * file.rate), []
         for chunk in file.chunks(mix=True):
             at = file.n_samples - chunk.shape[1]
             pieces.append(chunk[:, max(first - at, 0) : last - at].copy())

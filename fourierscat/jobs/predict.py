@@ -11,13 +11,18 @@ import numpy as np
 
 from fourierscat.errors import InputError, check_integer
 from fourierscat.io.audio import AudioFile
+from fourierscat.io.choices import Choices, ModelChannels
 from fourierscat.io.features import Rows, check_table_path, write_table
-from fourierscat.io.files import check_output, find_files
-from fourierscat.io.series import SERIES_SUFFIXES, Series, align_channels, load_series
-from fourierscat.jobs.batch import Summary, open_batch, write_problems
+from fourierscat.io.files import SERIES_SUFFIXES, suffix_of
+from fourierscat.io.notes import Notes
+from fourierscat.io.series.channels import match_channels, wanted_names
+from fourierscat.io.series.files import NOT_SERIES, read_file
+from fourierscat.io.series.preamble import NotSeries
+from fourierscat.io.series.reading import finish
+from fourierscat.jobs.batch import Destination, Summary, failure_message, open_batch, write_results
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.parallel import on_leader, shared_map
-from fourierscat.signals import Array, Signals, channel_rows
+from fourierscat.signals import Array, Signals
 
 Inputs = Sequence[str | os.PathLike]
 
@@ -44,6 +49,8 @@ def predict(
     *,
     top: int = 3,
     interpolate: bool = False,
+    overwrite: bool = False,
+    journal: str | os.PathLike | None = None,
     comm: Any = None,
     progress: bool = False,
 ) -> Summary:
@@ -55,10 +62,9 @@ def predict(
     check_table_path(output)
     top = min(check_integer("top", top), len(model.classes_))
     inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    if not hears_audio(model) or all(
-        os.path.splitext(i)[1].lower() in SERIES_SUFFIXES for i in inputs
-    ):
-        return _predict_series(model, inputs, output, top, interpolate, comm)
+    destination = Destination(output, "predict", overwrite, journal)
+    if not hears_audio(model) or all(suffix_of(each) in SERIES_SUFFIXES for each in inputs):
+        return _predict_series(model, inputs, destination, top, interpolate, comm)
 
     def process(file: AudioFile, n_threads: int) -> Iterator[Array]:
         yield model.head_.probabilities(model.score_recording(file, n_threads)[np.newaxis])
@@ -67,7 +73,7 @@ def predict(
         for file, _, parts in batch.results(np.dtype(float)):
             yield _rows({"file": np.array([file], object)}, next(parts)[np.newaxis], model, top)
 
-    with open_batch(inputs, output, model.n_jobs, comm, progress) as batch:
+    with open_batch(inputs, destination, model.n_jobs, comm, progress) as batch:
         batch.run(process, fingerprint(model))
         batch.finish(lambda: write_table(output, rows))
     return batch.summary
@@ -81,70 +87,73 @@ def _rows(facts: dict[str, Array], probabilities: Array, model: SignalClassifier
     return Rows(facts, np.empty((len(probabilities), 0)))
 
 
-def _wanted_names(model: SignalClassifier, names: list[str] | None) -> list[str] | None:
-    known = model.channel_names_
-    if known is None or names is None or len(names) == len(known):
-        return known
-    return [known[channel] for channel in model.channels_]
+def channels_of(model: SignalClassifier) -> ModelChannels:
+    """Return what a reader needs to give a model just its channels. Others may hold anything."""
+    return ModelChannels(model.n_channels_, model.channel_names_, model.channels_)
 
 
 def in_model_order(
     cases: Signals, names: list[str] | None, model: SignalClassifier, where: Any
 ) -> Signals:
-    """Match channels by name, where both the model and the file have names."""
-    wanted = _wanted_names(model, names)
-    if names is None or wanted in (None, names):
+    """Match channels by name, where both the model and the cases have names."""
+    wanted = wanted_names(Choices(model=channels_of(model)))
+    if names is None or wanted is None or names in (wanted, model.channel_names_):
         return cases
-    return [align_channels(np.asarray(case), names, wanted, where) for case in cases]
-
-
-def needed_rows(model: SignalClassifier, series: Series) -> Array:
-    """Return the channels of a file that the model reads. The others may hold anything."""
-    n_given, names = len(series.cases[0]), series.channel_names
-    order = align_channels(np.arange(n_given), names, _wanted_names(model, names), "it")
-    return order[channel_rows(n_given, model.n_channels_, model.channels_, "it")]
+    rows = match_channels(wanted, names, where)
+    return [np.asarray(case)[rows] for case in cases]
 
 
 def _predict_series(
     model: SignalClassifier,
     inputs: Inputs,
-    output: str | os.PathLike,
+    destination: Destination,
     top: int,
     interpolate: bool,
     comm: Any,
 ) -> Summary:
-    started, summary = time.perf_counter(), Summary()
+    started = time.perf_counter()
+    summary = Summary()
+    choices = Choices(interpolate=interpolate, model=channels_of(model), facts=())
+    named = {os.fspath(each) for each in inputs}
 
     def list_files() -> list[str]:
-        found = find_files(inputs, SERIES_SUFFIXES - {".txt"}, summary.failures.__setitem__)
-        check_output(output, found)
+        found = destination.find(inputs, SERIES_SUFFIXES, summary)
+        destination.claim(found)
         if not found:
             raise InputError(
                 f"this model is for series, and there are none in {', '.join(map(str, inputs))}"
             )
         return found
 
-    def process(file: str) -> Rows | str:
+    def process(file: str) -> tuple[Rows | str | None, Notes]:
+        """Return a file's rows, the message of its failure, or None if it is only a note."""
         try:
-            series = load_series(
-                file, interpolate=interpolate, needed=lambda s: needed_rows(model, s)
-            )
-            cases = in_model_order(series.cases, series.channel_names, model, file)
+            series = finish(read_file(file, choices), choices, file)
             names = ["0"] if series.names == [file] else series.names
             facts = {"file": np.full(len(names), file, object), "case": np.array(names, object)}
-            return _rows(facts, model.predict_proba(cases), model, top)
-        except InputError as error:
-            return str(error) if file in str(error) else f"{file}: {error}"
+            return _rows(facts, model.predict_proba(series.cases), model, top), series.notes
+        except Exception as error:  # whatever one file does, the others still get their turn
+            notes = Notes()
+            if file not in named and (isinstance(error, NotSeries) or suffix_of(file) == ".txt"):
+                notes.leave_out(NOT_SERIES, failure_message(file, error))
+                return None, notes
+            return failure_message(file, error), notes
 
     def write() -> Summary:
-        good = [result for result in results if isinstance(result, Rows)]
-        summary.failures |= {
-            f: result for f, result in zip(files, results) if isinstance(result, str)
-        }
-        write_problems(output, summary)
-        if good:
-            write_table(output, lambda: iter(good))
-        return replace(summary, n_files=len(good), wall_seconds=time.perf_counter() - started)
+        good = []
+        for file, (result, notes) in zip(files, results):
+            summary.notes.extend(notes)
+            if isinstance(result, Rows):
+                good.append(result)
+            elif result is not None:
+                summary.failures[file] = result
+        summary.n_files = len(good)
+        write_results(
+            destination.claim(files),
+            summary,
+            lambda: write_table(destination.table, lambda: iter(good)),
+        )
+        return replace(summary, wall_seconds=time.perf_counter() - started)
 
     files = on_leader(list_files, comm)
     results = shared_map(process, files, comm)

@@ -66,7 +66,10 @@ def _mistakes(result: Evaluation) -> str:
     )
 
 
-def write_report(result: Evaluation, path: str | os.PathLike, title: str = "Evaluation") -> None:
+def write_report(
+    result: Evaluation, path: str | os.PathLike, title: str = "Evaluation", data: Iterable[str] = ()
+) -> None:
+    """`data` are the lines that say what was read."""
     side = min(4 + 0.25 * len(result.classes), 11)
     confusion, reliance = new_figure(side, side), new_figure(8, 4.5)
     plots.plot_confusion(result.confusion, result.classes, ax=confusion.add_subplot())
@@ -82,6 +85,7 @@ def write_report(result: Evaluation, path: str | os.PathLike, title: str = "Eval
         "<h2>Most confidently wrong</h2><p>Check these labels first.</p>" + _mistakes(result),
         "<h2>What the model relies on</h2>" + _image(reliance, "Importance of the features"),
         "<h2>By class</h2>" + _table(class_rows(result)),
+        "<h2>What was read</h2>" + "".join(f"<p>{html.escape(line)}</p>" for line in data),
         "</body></html>\n",
     ]
     with atomic_write(path) as file:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from fourierscat.errors import InputError
 from fourierscat.features import SignalTransformer
 from fourierscat.io.audio import AudioFile
 from fourierscat.learn.activity import contrast, presence, prominence
+from fourierscat.locks import cached_property
 from fourierscat.parallel import ordered_map, shared_map
 from fourierscat.signals import Array, Case, Clip, Signals, check_finite, samples_of, take
 from fourierscat.windows import Window, in_batches, windows_of

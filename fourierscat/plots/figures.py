@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from fourierscat.errors import InputError
-from fourierscat.io.files import atomic_write, check_output, suffix_of
+from fourierscat.io.files import atomic_write, suffix_of
 from fourierscat.signals import Array
 
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -22,10 +22,9 @@ def new_figure(width: float, height: float) -> Figure:
     return figure
 
 
-def check_picture_path(path: str | os.PathLike, inputs: Any = ()) -> None:
+def check_picture_path(path: str | os.PathLike) -> None:
     if suffix_of(path) not in _FORMATS:
         raise InputError(f"cannot write {path}: a picture's name must end in {', '.join(_FORMATS)}")
-    check_output(path, inputs)
 
 
 def save_figure(figure: Figure, path: str | os.PathLike) -> None:

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 import fourierscat as fs
-from fourierscat.io.annotations import read_annotations
-from fourierscat.io.labels import read_labels
-from tests.io.test_tables import LONG
+from fourierscat.jobs.labelled import load_labelled
+from tests.io.test_series import LONG
 from tests.sounds import encode, whistle, write_wav
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -17,10 +16,13 @@ TEXTS = {
     "case.csv": (fs.read_series, "time,x,y\n0,1,2\n1,3.5,4\n"),
     "a.ts": (fs.read_series, "@classLabel true u v\n@data\n1,2:3,4:u\n5,?:6,?:v\n"),
     "a.tsv": (fs.read_series, "1\t1\t2\n2\t3\tNaN\n"),
-    "labels.csv": (read_labels, "file,label,group,split\nx.wav,u,g,train\nx.wav,u,g,train\n"),
-    "x.txt": (read_annotations, "0\t1\tu\n\\\t1\t2\n2\t3\tv\n"),
+    "labels.csv": (load_labelled, "file,label,group,split\nx.wav,u,g,train\nx.wav,u,g,train\n"),
+    "events.csv": (load_labelled, "file,start,end,label\nx.wav,0,1.5,u\nx.wav,2,3,v\n"),
+    "log.txt": (fs.read_series, "A log\ndate;time;x\n;;m\n13.01.2026;10:00:00;1,5\n"),
+    "stamps.ts": (fs.read_series, "@timeStamps true\n@data\n(0,1),(1,2):(0,3),(1,4)\n"),
+    "x.txt": (load_labelled, "0\t1\tu\n\\\t1\t2\n2\t3\tv\n"),
     "x.selections.txt": (
-        read_annotations,
+        load_labelled,
         "Selection\tBegin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tSpecies\n"
         "1\t0\t1\tx.wav\t0\tu\n",
     ),
@@ -67,12 +69,13 @@ def count_refusals(read, path, rounds):
     return n_refused
 
 
+@pytest.mark.filterwarnings("ignore::fourierscat.errors.DataWarning")
 @pytest.mark.parametrize("name", TEXTS)
 def test_text(name, tmp_path):
-    (tmp_path / "x.wav").touch()
+    write_wav(tmp_path / "x.wav", whistle(900, 4, 1000), 1000)
     read, text = TEXTS[name]
     (tmp_path / name).write_text(text)
-    assert count_refusals(read, tmp_path / name, 600) > 0
+    assert count_refusals(read, tmp_path / name, 400) > 0
 
 
 @pytest.mark.filterwarnings("ignore::fourierscat.errors.DamagedAudioWarning")

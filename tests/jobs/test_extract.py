@@ -1,4 +1,6 @@
+import errno
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -11,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fourierscat as fs
+from fourierscat.io.audio import AudioFile
 from fourierscat.jobs.extract import extract
 from fourierscat.jobs.journal import open_journal
 from tests.jobs.conftest import read_rows
@@ -107,8 +110,68 @@ def test_bad_files_cost_only_their_own_rows(tmp_path, cli):
     }
     assert problems == {"gone.wav": "failed", "empty.flac": "failed", "cut.wav": "damaged"}
     before = (tmp_path / "t.csv").read_bytes()
-    cli("extract", tmp_path / "in" / "empty.flac", "-o", tmp_path / "t.csv", code=1)
+    cli("extract", tmp_path / "in" / "empty.flac", "-o", tmp_path / "t.csv", code=2)
     assert (tmp_path / "t.csv").read_bytes() == before
+
+
+def test_no_exception_from_one_file_ends_the_job_and_other_files_are_named(
+    tmp_path, cli, monkeypatch
+):
+    for name in "good", "odd":
+        write_wav(tmp_path / "in" / f"{name}.wav", whistle(900))
+    (tmp_path / "in" / "calls.zc").touch()
+    chunks = AudioFile.chunks
+    monkeypatch.setattr(
+        AudioFile, "chunks", lambda f, **how: {}[0] if f.path.stem == "odd" else chunks(f, **how)
+    )
+    said = cli("extract", tmp_path / "in", "-o", tmp_path / "t.csv", code=1)
+    assert "odd.wav: it could not be processed (KeyError" in said
+    assert "calls.zc" in said
+    assert len(read_rows(tmp_path / "t.csv")) == 1
+
+
+def test_a_damaged_sidecar_is_named(songs, tmp_path):
+    extract([songs / "audio/class0/0.wav"], tmp_path / "t.csv")
+    for damage in b'{"format_version": 1, "para', b"\xff\x00", b"7":
+        (tmp_path / "t.csv.json").write_bytes(damage)
+        with pytest.raises(fs.InputError, match=r"t\.csv\.json are damaged"):
+            fs.read_features(tmp_path / "t.csv")
+
+
+@pytest.mark.filterwarnings("ignore:.*is damaged")
+def test_damage_anywhere_in_the_journal_never_changes_the_table(songs, tmp_path, rng):
+    output, journal = tmp_path / "t.csv", tmp_path / "t.csv.resume"
+    scattering = fs.FourierScattering((4, 8), (4, 1))
+    extract([songs / "audio/class0"], output, scattering, window=0.5)
+    expected, whole = output.read_bytes(), journal.read_bytes()
+    n_redone = 0
+    for at in rng.choice(np.flatnonzero(np.frombuffer(whole, np.uint8)[:-64]), 25):
+        journal.write_bytes(whole[:at] + bytes(64) + whole[at + 64 :])
+        try:
+            n_redone += (
+                extract([songs / "audio/class0"], output, scattering, window=0.5).n_resumed < 5
+            )
+        except fs.InputError as error:
+            assert "t.csv.resume is damaged" in str(error)
+        assert output.read_bytes() == expected
+    assert n_redone > 5
+
+
+@posix_only
+def test_without_locks_the_journal_can_go_elsewhere(songs, tmp_path, cli, monkeypatch):
+    import fcntl
+
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    job = "extract", songs / "audio/class0", "-o", tmp_path / "t.csv"
+    with monkeypatch.context() as patch:
+        patch.setattr(fcntl, "lockf", no_locks)
+        assert re.search("has no locks.*--journal", cli(*job, code=2))
+    (tmp_path / "local").mkdir()
+    cli(*job, "--journal", tmp_path / "local")
+    assert "5 were already done" in cli(*job, "--journal", tmp_path / "local")
+    assert not list(tmp_path.glob("*.resume"))
 
 
 def test_mistakes_are_refused_before_any_work(tmp_path, cli, monkeypatch):
@@ -120,9 +183,15 @@ def test_mistakes_are_refused_before_any_work(tmp_path, cli, monkeypatch):
         ((disguised, "-o", output, "--J", "0,1"), "J must be"),
         ((disguised, "-o", output, "--hop", 1), "needs a window"),
         ((tmp_path, "-o", output), "no recordings"),
+        ((disguised, "-o", output, "--jobs", 10_000), "past the limit"),
+        ((disguised, "-o", output, "--averaging", 1e-9), "at least 1"),
+        ((disguised, "-o", output, "--window", 1e-9), "must hold a sample"),
+        ((disguised, "-o", output, "--journal", tmp_path / "no"), "no such folder"),
     ]:
         assert message in cli("extract", *arguments, code=2)
     monkeypatch.setenv("PMI_SIZE", "4")
+    monkeypatch.setenv("PMI_RANK", "0")
+    assert "paths" in cli("describe")
     assert "add --mpi" in cli("extract", disguised, "-o", output, code=2)
     assert list(tmp_path.iterdir()) == [disguised]
 
@@ -191,13 +260,14 @@ def start(folder, output, **options):
 @pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT"])
 def test_a_stopped_job_goes_on_to_the_same_table(stop, season, tmp_path):
     (folder, expected), output, log = season, tmp_path / "t.csv", tmp_path / "t.csv.resume-wal"
-    output.write_text("an earlier table")
+    extract([folder / "0.wav"], output)
+    earlier = output.read_bytes()
     job = start(folder, output, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     while job.poll() is None and not (log.exists() and log.stat().st_size > 400_000):
         time.sleep(0.005)
     job.send_signal(getattr(signal, stop))
     assert "Traceback" not in job.communicate()[1]
-    assert output.read_text() == "an earlier table"
+    assert output.read_bytes() == earlier
     assert 0 < extract([folder], output, window=1, hop=0.5).n_resumed < 40
     assert output.read_bytes() == expected
 
@@ -220,4 +290,4 @@ def test_a_full_disk_loses_nothing(room, season, tmp_path):
     )
     assert extract([folder], output, window=1, hop=0.5).n_resumed > 0
     assert output.read_bytes() == expected
-    assert not list(tmp_path.glob(".*"))
+    assert not list(tmp_path.glob(".*.partial"))

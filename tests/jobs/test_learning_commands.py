@@ -51,7 +51,9 @@ def test_predict_lists_the_top_classes_and_resumes(songs, bird_model, tmp_path, 
     assert "15 were already done" in cli(
         "predict", bird_model, songs / "audio", "-o", tmp_path / "p.csv", "-j", 1
     )
-    assert "one of the inputs" in cli("train", songs, "-o", songs / "labels.csv", code=2)
+    assert "one of the inputs" in cli(
+        "train", songs, "-o", songs / "labels.csv", "--overwrite", code=2
+    )
     assert "1.000" in cli("evaluate", bird_model, songs)
 
 
@@ -80,14 +82,93 @@ def test_no_detections_is_a_table_with_a_header(bird_model, tmp_path, cli, rng):
 
 
 @pytest.mark.parametrize("format", ["raven", "audacity"])
-def test_detections_can_be_trained_on(format, dawn, bird_model, tmp_path, cli):
+def test_detections_are_trained_on_only_if_asked_for(format, dawn, bird_model, tmp_path, cli):
     cli("predict", bird_model, dawn, "-o", tmp_path / "dawn.txt", "--window", "--format", format)
-    for given in tmp_path, tmp_path / "dawn.txt":
-        assert load_labelled(given).labels.tolist() == ["low", "high"]
-    cli("train", tmp_path, "-o", tmp_path / "again.fsm", "--preset", "birds")
+    train = "train", "-o", tmp_path / "again.fsm", "--preset", "birds"
+    assert "own output (give one as DATA to train on it): " in cli(*train, tmp_path, code=2)
+    assert "Classes: 2: low (1), high (1)" in cli(*train, tmp_path, "--layout", "detections")
+    cli(*train, tmp_path / "dawn.txt")
     sound = fs.read_audio(dawn)[0]
     excerpts = [fs.Clip(sound[:, at * 16000 : (at + 4) * 16000], 16000) for at in (19, 44)]
     assert fs.load(tmp_path / "again.fsm").predict(excerpts).tolist() == ["low", "high"]
+
+
+def test_a_time_expanded_recording_is_timed_by_its_header_in_editors(
+    dawn, bird_model, tmp_path, cli
+):
+    sound, _ = fs.read_audio(dawn)
+    slow = write_wav(tmp_path / "slow.wav", sound, 1600)
+    guano = b"GUANO|Version:1.0\nTE:10\n"
+    data = slow.read_bytes() + b"guan" + len(guano).to_bytes(4, "little") + guano
+    slow.write_bytes(data[:4] + (len(data) - 8).to_bytes(4, "little") + data[8:])
+    starts, excerpts = [], []
+    for file in dawn, slow:
+        track = file.with_suffix(".txt")
+        cli("predict", bird_model, file, "-o", track, "--window", "--format", "audacity")
+        starts.append(float(track.read_text().split()[0]))
+        excerpts.append(load_labelled(track).cases[0].samples)
+    assert starts[1] == pytest.approx(10 * starts[0])
+    assert_array_equal(*excerpts)
+
+
+def test_commands_begin_with_what_they_read(songs, tmp_path, cli):
+    shutil.copytree(songs, tmp_path / "data")
+    for number in range(12):
+        (tmp_path / "data" / f"photo{number:02}.jpg").touch()
+    train = "train", tmp_path / "data", "-o", tmp_path / "m.fsm", "--preset", "paper-birds"
+    lines = cli(*train).splitlines()
+    assert [line.split(":")[0].strip() for line in lines[1:7]] == [
+        "Layout", "Cases", "Classes", "Groups", "Channels", "Left out, as other kinds of file",
+    ]  # fmt: skip
+    assert (lines[2], lines[4]) == ("  Cases: 15", "  Groups: 5")
+    assert lines[6].endswith("photo07.jpg and 4 more")
+    assert "photo11.jpg" in cli(*train, "--verbose")
+    assert "--seed must be" in cli(
+        "train", "absent", "-o", tmp_path / "m.fsm", "--seed", -1, code=2
+    )
+
+
+def test_labels_that_depend_only_on_the_machine_score_at_chance_by_machine(tmp_path, cli, rng):
+    machines = np.arange(120) // 6
+    gains = np.exp(rng.normal(size=(20, 3, 1)))
+    X, y = gains[machines] * rng.normal(size=(120, 3, 60)), machines % 2
+    np.savez(tmp_path / "a.npz", X=X, y=y, machine=machines)
+
+    def accuracy(*options):
+        cli(
+            "evaluate",
+            tmp_path / "a.npz",
+            "--json",
+            tmp_path / "s.json",
+            "--n-features",
+            50,
+            *options,
+        )
+        return json.loads((tmp_path / "s.json").read_text())["accuracy"]
+
+    assert accuracy("--group-column", "machine") < 0.7 < 0.8 < accuracy()
+
+
+def test_a_model_finds_the_channels_that_were_picked_for_it(tmp_path, cli):
+    X, y = make_series()
+    np.savez(tmp_path / "a.npz", X=X, y=y)
+    table = write_long_csv(tmp_path / "a.csv", X, y)
+    for data, picked in (tmp_path / "a.npz", "3,1"), (table, "s3,s1"):
+        cli("train", data, "-o", tmp_path / "m.fsm", "--channels", picked, "--n-features", 40)
+        assert fs.load(tmp_path / "m.fsm").n_channels_ == 2
+        cli("predict", tmp_path / "m.fsm", data, "-o", tmp_path / "p.csv")
+        assert [int(row["label"]) for row in read_rows(tmp_path / "p.csv")] == y.tolist()
+
+
+def test_a_model_that_was_trained_on_a_group_column_still_gets_it(tmp_path, cli):
+    X, y = make_series(n_channels=2)
+    X[:, 0] = y[:, None]
+    model = fs.SignalClassifier(n_features=4000, selector=None).fit(X, y)
+    model.channel_names_ = ["group", "x"]
+    fs.save(model, tmp_path / "m.fsm")
+    table = write_long_csv(tmp_path / "a.csv", X, y, ["group", "x"])
+    cli("predict", tmp_path / "m.fsm", table, "-o", tmp_path / "p.csv")
+    assert [int(row["label"]) for row in read_rows(tmp_path / "p.csv")] == y.tolist()
 
 
 def test_series_from_training_to_prediction(tmp_path, cli):

@@ -8,7 +8,7 @@ import math
 import struct
 from typing import NamedTuple
 
-from fourierscat.io.riff import AIFF, CAF, RIFX, WAV, Chunk, ChunkedFile, Dialect
+from fourierscat.io.containers.riff import AIFF, CAF, RIFX, WAV, Chunk, ChunkedFile, Dialect
 
 _INTEGER, _FLOAT, _A_LAW, _MU_LAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
 _FORMAT_FIELDS = "HHIIHH"  # encoding, channels, rate, bytes a second, bytes a frame, bits a sample

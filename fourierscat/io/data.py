@@ -1,0 +1,207 @@
+"""DATA: from a path, in any layout, to cases with their labels."""
+
+import os
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from fourierscat.errors import InputError, check_choice
+from fourierscat.io import LAYOUTS
+from fourierscat.io.choices import Choices
+from fourierscat.io.facts import HEADINGS, settle
+from fourierscat.io.files import (
+    AUDIO_SUFFIXES,
+    SERIES_SUFFIXES,
+    SPREADSHEET_SUFFIXES,
+    TEXT_SUFFIXES,
+    find_files,
+    suffix_of,
+)
+from fourierscat.io.labels.annotation import Annotation, Labels
+from fourierscat.io.labels.excerpts import cut_out
+from fourierscat.io.labels.layouts import Survey
+from fourierscat.io.labels.recordings import Recordings
+from fourierscat.io.labels.sheets import identify
+from fourierscat.io.labels.tables import read_sheets
+from fourierscat.io.notes import Notes
+from fourierscat.io.series.cases import Series
+from fourierscat.io.series.files import join, read_among, read_file
+from fourierscat.io.series.preamble import NotSeries
+from fourierscat.io.series.reading import finish
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Cases with their `facts`. `recordings` are those in which each excerpt starts and ends."""
+
+    cases: Any
+    names: list[str]
+    facts: dict[str, Any]
+    layout: str
+    files: list[str]
+    notes: Notes
+    channel_names: list[str] | None = None
+    recordings: list[tuple[Path, Path]] = field(default_factory=list)
+
+
+def read_data(path: Path, choices: Choices, window: float | None) -> Data:
+    check_choice("layout", choices.layout, [None, *LAYOUTS])
+    notes = Notes()
+    found = _from_folder(path, choices, notes) if path.is_dir() else _from_file(path, choices)
+    if isinstance(found, Series):
+        data = _of_series(found, path, choices)
+    else:
+        notes.extend(found.notes)
+        data = _of_labels(found, path, choices, window, notes)
+    if "fold" in data.facts and "test" in data.facts.get("split", ()):
+        data.notes.leave_out("as there is a test split", "the folds")
+    if "group" in data.facts:
+        alone = (name for name, group in zip(data.names, data.facts["group"]) if not group)
+        data.notes.add("With no group given, these stand alone", *alone)
+    return replace(data, notes=data.notes.within(path) if path.is_dir() else data.notes)
+
+
+def _from_folder(folder: Path, choices: Choices, notes: Notes) -> Labels | Series:
+    files = find_files([folder], None, notes=notes)
+    survey = Survey(folder, files, choices)
+    labels = survey.labels()
+    if labels is None:
+        return read_among(folder, files, choices, notes)
+    survey.note_unused(labels, notes)
+    return labels
+
+
+def _from_file(path: Path, choices: Choices) -> Labels | Series:
+    if not path.exists():
+        raise InputError(f"{path} does not exist")
+    if suffix_of(path) in SPREADSHEET_SUFFIXES:
+        raise InputError(f'{path} is a spreadsheet; save it as "CSV UTF-8"')
+    if suffix_of(path) in AUDIO_SUFFIXES:
+        raise InputError(f"{path} is one recording; give its annotations, or its folder")
+    if choices.layout == "folders":
+        raise InputError(f"--layout folders needs a folder, and {path} is a file")
+    may_be_sheet = suffix_of(path) in TEXT_SUFFIXES and choices.layout != "series"
+    if may_be_sheet and (sheet := identify(path, choices)) is not None:
+        labels = read_sheets([sheet], Recordings(path.parent), choices)
+        if labels.tables:
+            return labels
+        if not sheet.may_be_series:
+            raise InputError(f"{path} names no recording, and none near it has the same name")
+    try:
+        return read_file(path, choices)
+    except NotSeries as error:
+        raise InputError(
+            f"{error}; a table of recordings needs columns named file and label"
+        ) from None
+
+
+def _of_series(series: Series, path: Path, choices: Choices) -> Data:
+    if "label" not in series.facts:
+        raise InputError(
+            f"{path} has no labels. It was read as {series.layout}; a long table needs columns "
+            "named case, time and label, or --label-column, and a folder one subfolder per class"
+            + "".join(f"\n{line}" for line in series.notes.lines())
+        )
+    series = finish(series, choices, path)
+    return Data(
+        series.cases,
+        series.names,
+        series.facts,
+        series.layout,
+        series.files,
+        series.notes,
+        series.channel_names,
+    )
+
+
+def _of_labels(
+    labels: Labels, path: Path, choices: Choices, window: float | None, notes: Notes
+) -> Data:
+    annotations = _settled(labels, notes)
+    files = list(map(str, [*labels.tables, *sorted(labels.recordings)]))
+    if annotations and all(suffix_of(each.file) in SERIES_SUFFIXES for each in annotations):
+        if labels.is_timed:
+            raise InputError(f"{path}: timed labels are for recordings, not for files of series")
+        annotations = _once_each(annotations)
+        values_only = replace(choices, facts=())
+        parts = [read_file(each.file, values_only, is_alone=False) for each in annotations]
+        series = join(parts, _facts(annotations), labels.layout, notes)
+        return replace(_of_series(series, path, choices), files=files)
+    if choices.channels is not None:
+        raise InputError(f"--channels is for series, and {path} holds recordings")
+    if labels.is_timed:
+        return _of_excerpts(replace(labels, annotations=annotations), files, window, notes)
+    annotations = _once_each(annotations)
+    names = [
+        f"{each.file} (line {each.where.rpartition(' ')[2]})" if labels.tables else str(each.file)
+        for each in annotations
+    ]
+    cases = [each.file for each in annotations]
+    return Data(cases, names, _facts(annotations), labels.layout, files, notes)
+
+
+def _settled(labels: Labels, notes: Notes) -> list[Annotation]:
+    """Give each fact one spelling. Only a timed label may be blank."""
+    annotations = labels.annotations
+    named = [i for i, each in enumerate(annotations) if each.label or not labels.is_timed]
+    changes: list[dict[str, Any]] = [{} for _ in annotations]
+    for fact in HEADINGS:
+        values = [getattr(annotations[index], fact) for index in named]
+        if any(value is not None for value in values):
+            texts = [value or "" for value in values]
+            settled = settle(fact, texts, lambda at: annotations[named[at]].where, notes)
+            for index, value in zip(named, settled):
+                changes[index][fact] = value
+    return [replace(each, **changed) for each, changed in zip(annotations, changes)]
+
+
+def _facts(annotations: list[Annotation]) -> dict[str, list[str]]:
+    given = [fact for fact in HEADINGS if getattr(annotations[0], fact) is not None]
+    return {fact: [getattr(each, fact) for each in annotations] for fact in given}
+
+
+def _once_each(annotations: list[Annotation]) -> list[Annotation]:
+    """A whole file may be listed twice, if both rows agree."""
+    first: dict[str, Annotation] = {}
+    for each in annotations:
+        earlier = first.setdefault(os.path.realpath(each.file), each)
+        for fact in HEADINGS:
+            if getattr(each, fact) != getattr(earlier, fact):
+                raise InputError(
+                    f"{each.where}: {each.file} has the {fact} {getattr(each, fact)!r} here, "
+                    f"and {getattr(earlier, fact)!r} at {earlier.where}"
+                )
+    return list(first.values())
+
+
+def _of_excerpts(labels: Labels, files: list[str], window: float | None, notes: Notes) -> Data:
+    by_file: dict[str, dict[tuple, list[Annotation]]] = {}
+    for each in labels.annotations:
+        found = by_file.setdefault(os.path.abspath(each.file), {})
+        same = found.setdefault((each.start, each.end, each.label), [])
+        if any(not (each.channels and e.channels) or each.channels == e.channels for e in same):
+            notes.add("Counted once, as they repeat another selection", each.where)
+        else:
+            same.append(each)
+    empty = (file for file in labels.empty if os.path.abspath(file) not in by_file)
+    notes.add("Not trained on, as recordings with nothing in them", *empty)
+
+    cases, kept = [], []
+    for file in sorted(by_file):
+        annotations = [each for key in sorted(by_file[file]) for each in by_file[file][key]]
+        unknown = (each.where for each in annotations if not each.label)
+        notes.add("Not trained on, as unknown sounds with no label", *unknown)
+        if known := [each for each in annotations if each.label]:
+            cases += cut_out(annotations, window, notes)
+            kept += known
+    if not kept:
+        raise InputError(f"{labels.tables[0]} has no selections with a label")
+    return Data(
+        cases,
+        [f"{each.file} at {each.start:.2f} s" for each in kept],
+        _facts(kept),
+        labels.layout,
+        files,
+        notes,
+        recordings=[(each.file, each.next_file or each.file) for each in kept],
+    )

@@ -1,0 +1,84 @@
+"""What is known of a case: its label, group, fold and split. One rule serves every layout."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from pathlib import PurePath
+
+from fourierscat.errors import InputError
+from fourierscat.io.notes import Notes
+
+#: The headings of each fact, as `as_key` folds them, in order of precedence.
+HEADINGS = {
+    "label": ("label", "species", "class", "target", "labels"),
+    "group": ("group", "groups"),
+    "fold": ("fold", "folds"),
+    "split": ("split",),
+}
+FILE_KEYS = ("file", "filename", "filepath", "path", "audiofile", "soundfile", "recording")
+SPLITS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["val", "valid", "validation", "dev"], "train"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+_SHORT_WORDS = ("ok", "no", "on", "up")
+
+
+def spelling_key(name: str) -> str:
+    """Fold away what a reader would not take for another name."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    visible = "".join(char for char in folded if char.isprintable() or char.isspace())
+    return _without_zero_decimals(" ".join(visible.split())).removesuffix(".")
+
+
+def is_short_code(name: str) -> bool:
+    """In a code of a letter or two, case may be the point."""
+    return len(name) <= 2 and name.lower() != name.upper() and name.lower() not in _SHORT_WORDS
+
+
+def _without_zero_decimals(name: str) -> str:
+    """Spreadsheets and pandas write 12 as 12.0."""
+    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", name)
+
+
+def settle(
+    fact: str, values: Sequence[str], where: Callable[[int], str], notes: Notes
+) -> list[str]:
+    """Return each case's value of a fact, in one spelling. `where` names a case's source.
+
+    Only a group may be blank: such a case is a group of its own.
+    """
+    first_index = {value: index for index, value in reversed(list(enumerate(values)))}
+    settled: dict[str, str] = {}
+    first_spelling: dict[str, str] = {}
+    for value in dict.fromkeys(values):
+        name = settled[value] = unicodedata.normalize("NFC", value).strip()
+        if not name and fact != "group":
+            raise InputError(f"{where(first_index[value])}: the {fact} is missing")
+        key = spelling_key(name)
+        if fact == "split":
+            if key not in SPLITS:
+                raise InputError(
+                    f"{where(first_index[value])}: the split is {name!r}; expected train or test"
+                )
+            settled[value] = SPLITS[key]
+            continue
+        earlier = first_spelling.setdefault(key, value)
+        other = settled[earlier]
+        if _without_zero_decimals(other) == _without_zero_decimals(name):
+            settled[value] = other
+        elif is_short_code(name) and is_short_code(other):
+            notes.add(f"Kept apart, though these {fact}s differ only in case", other, name)
+        else:
+            raise InputError(
+                f"{where(first_index[value])}: the {fact} {name!r} differs from {other!r} "
+                f"({where(first_index[earlier])}) only in case, spacing or punctuation; "
+                "spell them alike, or make them clearly different"
+            )
+    return [settled[value] for value in values]
+
+
+def split_in_name(path: PurePath) -> str | None:
+    """Return the split that a file's name gives, as `train.csv` and `Pumps_TEST.ts` do."""
+    splits = {SPLITS.get(word) for word in re.split(r"[\W_]+", path.stem.casefold())} - {None}
+    return splits.pop() if len(splits) == 1 else None

@@ -1,0 +1,1 @@
+"""Labels of recordings: from folders, tables and annotations."""

@@ -1,0 +1,46 @@
+"""What a table says of one recording, or of one stretch of it."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fourierscat.io.notes import Notes
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """A blank `label` is an unknown sound. `where` is the table and line that say all this."""
+
+    file: Path
+    start: float = 0.0  # seconds into the file
+    end: float = math.inf
+    label: str = ""
+    group: str | None = None
+    fold: str | None = None
+    split: str | None = None
+    channels: tuple[int, ...] = ()  # counted from 0; none means the mix of all
+    next_file: Path | None = None  # in which the selection ends
+    #: Editors go by a file's header, which a time-expanded recording slows down.
+    is_timed_by_header: bool = False
+    where: str = field(default="", compare=False)
+
+
+@dataclass
+class Labels:
+    """All that some tables say. `empty` recordings were listened to, and hold nothing."""
+
+    layout: str = ""
+    is_timed: bool = False
+    annotations: list[Annotation] = field(default_factory=list)
+    empty: list[Path] = field(default_factory=list)
+    tables: list[Path] = field(default_factory=list)
+    notes: Notes = field(default_factory=Notes)
+
+    @property
+    def recordings(self) -> set[Path]:
+        files = {file for each in self.annotations for file in (each.file, each.next_file) if file}
+        return files.union(self.empty)
+
+    @property
+    def classes(self) -> list[str]:
+        return list(dict.fromkeys(each.label for each in self.annotations if each.label))

@@ -1,0 +1,134 @@
+"""Telling the kinds of table of labels apart, and who made one, from its first lines."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+from fourierscat.io.choices import Choices
+from fourierscat.io.facts import FILE_KEYS, HEADINGS
+from fourierscat.io.files import suffix_of
+from fourierscat.io.receipts import was_written_here
+from fourierscat.io.table import Header, find_header, first_lines, glance
+from fourierscat.io.text import NUMBER, as_key, is_number, read_text
+
+RAVEN, AUDACITY = "Raven table", "Audacity label track"
+TIMED, UNTIMED = "table of timed labels", "label table"
+PERSON, MACHINE, FOURIERSCAT = "person", "machine", "fourierscat"
+
+#: What else heads a label, after the usual headings.
+MORE_LABEL_KEYS = (
+    "annotation", "commonname", "speciescode", "scientificname", "calltype", "eventlabel"
+)  # fmt: skip
+_UNIT = "(in)?(s|sec|secs|seconds|ms)?"
+START = re.compile(f"(start|begin|onset)(time)?{_UNIT}")
+END = re.compile(f"(end|stop)(time)?{_UNIT}")
+OFFSET = re.compile(f"offset(time)?{_UNIT}")  # the end after an onset, the start before a duration
+DURATION = re.compile(f"(duration|deltatime){_UNIT}")
+_SPACED_LABEL = re.compile(rf"(?m)^ *({NUMBER})[ \t]+({NUMBER})(?:[ \t]+|$)")
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A file of labels, not yet read. Audacity's `header` is its first row."""
+
+    path: Path
+    text: str
+    kind: str
+    maker: str
+    header: Header
+    has_label_column: bool = True
+
+    @property
+    def may_be_series(self) -> bool:
+        """Labels that are numbers, or blank, make a track look like any table of numbers."""
+        return self.kind == AUDACITY and all(map(is_number, self.header.cells))
+
+
+def time_keys(keys: Collection[str]) -> tuple[str, str] | None:
+    """Return the headings of a table's starts, and of its ends or durations."""
+    start, end, offset, duration = (
+        next(filter(pattern.fullmatch, keys), None) for pattern in (START, END, OFFSET, DURATION)
+    )
+    first = start or (offset if duration else None)
+    second = end or (offset if start and start.startswith("onset") else None) or duration
+    return (first, second) if first and second else None
+
+
+def identify(path: Path, choices: Choices) -> Sheet | None:
+    """Return None for a file that is no table of recordings, nor of times in one."""
+    text = read_text(path)
+    label_keys = {*HEADINGS["label"], *MORE_LABEL_KEYS, as_key(choices.label_column or "label")}
+
+    def has_files(keys: Collection[str]) -> bool:
+        return not set(keys).isdisjoint(FILE_KEYS)
+
+    def is_header(keys: Collection[str]) -> bool:
+        return bool(time_keys(keys)) or (has_files(keys) and not label_keys.isdisjoint(keys))
+
+    header = find_header(text, is_header)
+    if header is None and (track := _audacity_track(path, text)) is not None:
+        return track
+    header = header or find_header(text, has_files)
+    if header is None:
+        return None
+    keys = list(map(as_key, header.cells))
+    if "case" in keys and "time" in keys and not time_keys(keys) and _repeats_cases(text, header):
+        return None
+    if "begintimes" in keys and ("selection" in keys or not has_files(keys)):
+        kind = RAVEN
+    elif time_keys(keys) and not (choices.layout == "table" and has_files(keys)):
+        kind = TIMED
+    else:
+        kind = UNTIMED
+    has_label_column = not label_keys.isdisjoint(keys)
+    if kind == TIMED and not has_label_column and not has_files(keys):
+        return None
+    return Sheet(path, text, kind, _maker(path, header.cells), header, has_label_column)
+
+
+def _repeats_cases(text: str, header: Header) -> bool:
+    """A long table of series may say which file each case came from."""
+    at = list(map(as_key, header.cells)).index("case")
+    rows = [glance(line, header.delimiter) for line in first_lines(text)[header.line :]]
+    cases = [row[at] for row in rows if at < len(row) and row[at]]
+    return len(set(cases)) < len(cases)
+
+
+def _maker(path: Path, headings: list[str]) -> str:
+    joined = ",".join(headings)
+    is_ours = re.match(r"file,(case,|start,end,)?label,probability\b", joined) or re.search(
+        r"High Freq \(Hz\),Species,Probability\b", joined
+    )
+    if is_ours or was_written_here(path):
+        return FOURIERSCAT
+    keys = set(map(as_key, headings))
+    is_birdnets = "confidence" in keys and not keys.isdisjoint(["commonname", "scientificname"])
+    return MACHINE if is_birdnets or "birdnet" in path.name.casefold() else PERSON
+
+
+def _audacity_track(path: Path, text: str) -> Sheet | None:
+    """Rows of start, end and label, to which BirdNET adds a confidence."""
+    if suffix_of(path) != ".txt":
+        return None
+    # A line that starts with a backslash gives the frequencies of the label above it.
+    text = re.sub(r'(?m)^"?\\.*', "", text)
+    filled = [line for line in first_lines(text) if as_key(line)]
+    if all(map(_SPACED_LABEL.match, filled)):  # typed, or pasted where tabs became spaces
+        text = _SPACED_LABEL.sub(lambda row: "\t".join([*row[0].split(), ""]), text)
+    if not filled:
+        return Sheet(path, text, AUDACITY, _maker(path, []), Header("\t", 1, []))
+    for number, line in enumerate(first_lines(text), 1):
+        # Only tabs are sure enough a sign to look for them below a title.
+        for delimiter in "\t;," if as_key(line) == as_key(filled[0]) else "\t":
+            cells = glance(line.rstrip(delimiter + " "), delimiter)
+            if len(cells) >= 2 and all(map(is_number, cells[:2])):
+                if len(cells) > 4 or (len(cells) == 4 and is_number(cells[2])):
+                    return None
+                if as_key(line) != as_key(filled[0]) and all(map(is_number, cells)):
+                    return None
+                maker = _maker(path, [])
+                is_scored = len(cells) == 4 and is_number(cells[3]) and maker == PERSON
+                header = Header(delimiter, number, cells)
+                return Sheet(path, text, AUDACITY, MACHINE if is_scored else maker, header)
+    return None

@@ -1,0 +1,283 @@
+"""Reading tables of labels: plain ones, timed ones, Raven's and Audacity's."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+import numpy as np
+
+from fourierscat.errors import InputError
+from fourierscat.io.choices import Choices, note_fact_columns
+from fourierscat.io.delimited import split
+from fourierscat.io.facts import FILE_KEYS, HEADINGS
+from fourierscat.io.labels.annotation import Annotation, Labels
+from fourierscat.io.labels.recordings import Recordings
+from fourierscat.io.labels.sheets import (
+    AUDACITY,
+    DURATION,
+    MORE_LABEL_KEYS,
+    PERSON,
+    RAVEN,
+    TIMED,
+    UNTIMED,
+    Sheet,
+    time_keys,
+)
+from fourierscat.io.notes import Notes, counted
+from fourierscat.io.table import Table, first_lines, table_under
+from fourierscat.io.text import as_key
+from fourierscat.signals import Array
+
+_RAVEN_FILE_KEYS = ("beginpath", "beginfile")
+_MINUTES = r"\d+(:[0-5]\d){1,2}([.,]\d+)?"  # 1:23.5, or with hours
+_NOTHING = "nocall"  # BirdNET's row for a recording in which it found nothing
+_DECIMALS = 6  # so that a selection is the same whether its table counts from one file or many
+
+
+class NoRecording(InputError):
+    """A table names no recording, and none has its name."""
+
+
+def read_sheets(sheets: Sequence[Sheet], recordings: Recordings, choices: Choices) -> Labels:
+    """Read tables as one. Among several, one whose recording is not there is left out."""
+    labels = Labels(is_timed=any(sheet.kind != UNTIMED for sheet in sheets))
+    readers = []
+    for sheet in sheets:
+        try:
+            readers.append(_Reader(sheet, recordings, choices))
+        except NoRecording:
+            labels.notes.leave_out("as tables that match no recording's name", sheet.path)
+    filled = {key for reader in readers for key in reader.table.filled_keys()}
+    for reader in readers:
+        labels.annotations += reader.annotations(filled)
+        labels.empty += reader.empty
+        labels.tables.append(reader.sheet.path)
+        labels.notes.extend(reader.notes)
+    kinds = Counter(reader.sheet.kind for reader in readers)
+    labels.layout = " and ".join(
+        counted(number, kind) if kind != TIMED else f"{counted(number, 'table')} of timed labels"
+        for kind, number in kinds.items()
+    )
+    return labels
+
+
+def _open(sheet: Sheet, notes: Notes) -> Table:
+    header = sheet.header
+    titles = filter(as_key, first_lines(sheet.text)[: header.line - 1])
+    notes.leave_out("as titles", *(repr(title[:40]) for title in titles))
+    # Neither editor quotes, so a quotation mark in their tab-separated files is only a character.
+    quoting = sheet.kind not in (RAVEN, AUDACITY) or header.delimiter != "\t"
+    if sheet.kind != AUDACITY:
+        return table_under(sheet.path, sheet.text, header, quoting)
+    body = sheet.text.split("\n", header.line - 1)[-1]
+    padding = header.delimiter * 2 + "\n"  # so that there is a column of labels, if a blank one
+    grid = split(
+        sheet.path, padding + body, header.delimiter, quoting=quoting, first_line=header.line - 1
+    )
+    names = ["start", "end", "label", "confidence"][: max(len(header.cells), 3)]
+    return Table.of(sheet.path, header.delimiter, names, grid, 0)
+
+
+class _Reader:
+    """One table. Each column that it reads is marked, so that the others can be named."""
+
+    def __init__(self, sheet: Sheet, recordings: Recordings, choices: Choices) -> None:
+        self.sheet = sheet
+        self.notes = Notes()
+        self.empty: list[Path] = []
+        self.table = _open(sheet, self.notes)
+        self._recordings = recordings
+        self._choices = replace(choices, label_column=None) if sheet.kind == AUDACITY else choices
+        self._used: set[int] = set()
+        self._located: dict[str, Path] = {}
+        self._first_written: dict[Path, str] = {}
+        self._file_at = self._column([*_RAVEN_FILE_KEYS, *FILE_KEYS])
+        self._only_file = None
+        if self._file_at is None or not len(self.table):
+            self._only_file = recordings.named_like(sheet.path)
+        if self._file_at is None and self._only_file is None:
+            raise NoRecording(f"{sheet.path} names no recording, and none has the same name")
+        if self._only_file is not None and self._only_file.parent != sheet.path.parent:
+            self.notes.add("Tables were matched by name to recordings in", self._only_file.parent)
+
+    def _column(self, keys: Iterable[str]) -> int | None:
+        """Return the first of these columns that holds anything. The others say the same."""
+        found = [at for key in keys if (at := self.table.find([key])) is not None]
+        self._used.update(found)
+        return next((at for at in found if not self.table.is_empty(at)), next(iter(found), None))
+
+    def _text(self, keys: Iterable[str]) -> list[str]:
+        at = self._column(keys)
+        return [""] * len(self.table) if at is None else self.table.text(at)
+
+    def annotations(self, filled: set[str]) -> list[Annotation]:
+        """`filled` are the headings under which any of the tables holds anything."""
+        table = self.table
+        if not len(table):
+            if self.sheet.kind == UNTIMED:
+                raise InputError(f"{table.path} has no rows under its header")
+            self.empty += filter(None, [self._only_file])
+            return []
+        facts = self._facts(filled)
+        files = self._files()
+        starts, ends = self._times()
+        is_editors = self.sheet.kind in (RAVEN, AUDACITY)
+        n_rows = Counter(files)
+        found = {}
+        for row, (file, start, end, values) in enumerate(zip(files, starts, ends, facts)):
+            is_whole = math.isnan(start)
+            # A person may also mark stretches as nocall, among others.
+            is_verdict = self.sheet.maker != PERSON or n_rows[file] == 1
+            is_nothing = values["label"].casefold() == _NOTHING and is_verdict
+            if self.sheet.kind != UNTIMED and (is_nothing or (is_whole and not values["label"])):
+                self.empty.append(file)
+                continue
+            times = (0.0, math.inf) if is_whole else (start, end)
+            found[row] = Annotation(
+                file, *times, **values, is_timed_by_header=is_editors, where=table.where(row)
+            )
+        annotations = self._selections(found) if self.sheet.kind == RAVEN else [*found.values()]
+        unused = [name for at, name in enumerate(table.header) if name and at not in self._used]
+        self.notes.leave_out("as unused columns", *unused)
+        return annotations
+
+    def _facts(self, filled: set[str]) -> list[dict]:
+        table = self.table
+        columns = self._choices.fact_columns(table, MORE_LABEL_KEYS, filled)
+        note_fact_columns(table, columns, self.notes)
+        self._used.update(columns.values())
+        if "label" not in columns and self._column([*HEADINGS["label"], *MORE_LABEL_KEYS]) is None:
+            raise InputError(
+                f"{table.path} has no column of labels; {table.listing()}. "
+                "Name one Label or Species, or choose one with --label-column"
+            )
+        texts = {"label": [""] * len(table)} | {
+            fact: table.text(at) for fact, at in columns.items()
+        }
+        return [dict(zip(texts, values)) for values in zip(*texts.values())]
+
+    def _files(self) -> list[Path]:
+        if self._only_file is not None:
+            return [self._only_file] * len(self.table)
+        assert self._file_at is not None
+        return [self._locate(row, name) for row, name in enumerate(self.table.text(self._file_at))]
+
+    def _locate(self, row: int, written: str) -> Path:
+        if written in self._located:
+            return self._located[written]
+        if not written:
+            raise self.table.error(row, "the file is missing")
+        path, is_timed = self.sheet.path, self.sheet.kind != UNTIMED
+        file = self._recordings.at_path(path, written)
+        if file is None and self.sheet.maker != PERSON and os.path.isfile(written):
+            file = Path(written)  # programs write a path as it was typed
+        if file is None:
+            file = self._recordings.by_name(path, written, may_have_moved=is_timed)
+            if file is None:
+                cause = f"there is no file {written}; paths count from the table's folder"
+                raise self.table.error(row, cause)
+            if file.parent != path.parent:
+                self.notes.add("Files that tables name were found in", file.parent)
+        self._check_distinct(row, written, file)
+        self._located[written] = file
+        return file
+
+    def _check_distinct(self, row: int, written: str, file: Path) -> None:
+        """Two sites' recordings may share a name, with only one of them here."""
+        earlier = self._first_written.setdefault(file, written)
+        if earlier == written:
+            return
+        folders = {PureWindowsPath(name).parent.name.casefold() for name in (earlier, written)}
+        if len(folders - {""}) > 1:
+            raise self.table.error(row, f"{written} and {earlier} would both be {file}")
+
+    def _times(self) -> tuple[list[float], list[float]]:
+        """Return each row's start and end in its file, or NaN for the whole of it."""
+        table = self.table
+        if self.sheet.kind == UNTIMED:
+            return [math.nan] * len(table), [math.nan] * len(table)
+        keys = time_keys(table.keys)
+        assert keys is not None
+        starts, ends = map(self._seconds, keys)
+        ends = starts + ends if DURATION.fullmatch(keys[1]) else ends
+        is_stretch = (starts >= 0) & (starts <= ends) & (ends < math.inf)
+        is_whole = np.isnan(starts) & np.isnan(ends) & (self.sheet.kind == TIMED)
+        for row in np.flatnonzero(~is_stretch & ~is_whole)[:1]:
+            first, second = (self._text([key])[row] for key in keys)
+            raise table.error(row, f"{first!r} to {second!r} is not a stretch of time")
+        offsets = self._file_offsets(starts) if self.sheet.kind == RAVEN else starts
+        ends = offsets + (ends - starts)
+        return offsets.round(_DECIMALS).tolist(), ends.round(_DECIMALS).tolist()
+
+    def _seconds(self, key: str) -> Array:
+        table, at = self.table, self._column([key])
+        assert at is not None
+        if not table.has_cell(at, _MINUTES):
+            try:
+                return table.numbers(at) * (1e-3 if key.endswith("ms") else 1)
+            except InputError as error:
+                way_out = "; --layout table labels whole recordings" * (self.sheet.kind == TIMED)
+                raise InputError(f"{error}{way_out}") from None
+        seconds = np.full(len(table), math.nan)
+        for row, cell in enumerate(table.text(at)):
+            if re.fullmatch(_MINUTES, cell):
+                parts = reversed(cell.replace(",", ".").split(":"))
+                seconds[row] = sum(float(part) * 60**place for place, part in enumerate(parts))
+            elif cell:
+                raise table.error(row, f"{cell!r} is not minutes and seconds, as other times are")
+        return seconds
+
+    def _file_offsets(self, starts: Array) -> Array:
+        """Over a sequence of files, Raven counts its times from the first."""
+        table = self.table
+        key = next((key for key in ("fileoffsets", "fileoffset") if key in table.keys), None)
+        if key is None:
+            if len(set(self._located.values())) > 1:
+                raise InputError(
+                    f"{table.path} covers several files, so it needs a File Offset (s) column"
+                )
+            return starts
+        offsets = self._seconds(key)
+        for row in np.flatnonzero(~((offsets >= 0) & (offsets < math.inf)))[:1]:
+            raise table.error(row, f"the file offset {self._text([key])[row]!r} is not a time")
+        if self._file_at is None and np.ptp(starts - offsets) > 0.5:
+            raise InputError(f"{table.path} covers several files, so it needs a Begin File column")
+        return offsets
+
+    def _selections(self, rows: dict[int, Annotation]) -> list[Annotation]:
+        """Raven repeats a selection for each of its views and channels."""
+        self._column(["view"])
+        numbers, channels = self._text(["selection"]), self._text(["channel"])
+        last_files = self._text(["endpath", "endfile"])
+        selections: dict[tuple, Annotation] = {}
+        for row, found in rows.items():
+            key = numbers[row] or row, found.file, found.start, found.end
+            earlier = selections.get(key, found)
+            if earlier.label and found.label not in ("", earlier.label):
+                cause = f"it is the selection of {earlier.where}, but has another label"
+                raise self.table.error(row, cause)
+            selections[key] = replace(
+                earlier if earlier.label else found,
+                channels=tuple(sorted({*earlier.channels, *self._channel(row, channels[row])})),
+                next_file=self._next_file(row, found.file, last_files[row]),
+            )
+        return list(selections.values())
+
+    def _channel(self, row: int, cell: str) -> list[int]:
+        # Detectors listen to the mix, and write 1 because Raven needs a channel.
+        if not cell or self.sheet.maker != PERSON:
+            return []
+        number = re.fullmatch(r"([1-9]\d{0,3})([.,]0+)?", cell)
+        if number is None:
+            raise self.table.error(row, f"the channel {cell!r} is not a number from 1")
+        return [int(number[1]) - 1]
+
+    def _next_file(self, row: int, file: Path, written: str) -> Path | None:
+        name = PureWindowsPath(written).name
+        if name.casefold() in ("", file.name.casefold()):
+            return None
+        return self._recordings.at_path(file, name) or self._locate(row, written)

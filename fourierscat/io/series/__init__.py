@@ -1,0 +1,1 @@
+"""Sensor series, from the formats in which they usually come."""

@@ -1,0 +1,48 @@
+"""Cases of series, with all that their files say of them."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from fourierscat.io.notes import Notes
+from fourierscat.signals import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """`cases` are `(channels, time)` arrays, or one array of them all.
+
+    `facts` gives each case's label, group, fold and split, as far as they are known, and `times`
+    each case's clock, if the file has one. With `has_columns`, the channels were columns of a
+    table, where other things may lie among them.
+    """
+
+    cases: Any
+    names: list[str]
+    layout: str
+    facts: dict[str, Any] = field(default_factory=dict)
+    channel_names: list[str] | None = None
+    times: list[Array | None] | None = None
+    has_columns: bool = False
+    notes: Notes = field(default_factory=Notes)
+    files: list[str] = field(default_factory=list)
+
+    @property
+    def labels(self) -> Array | None:
+        return np.asarray(self.facts["label"]) if "label" in self.facts else None
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.cases[0])
+
+    def with_channels(self, rows: Any, names: list[str] | None) -> "Series":
+        if list(rows) == list(range(self.n_channels)):
+            return replace(self, channel_names=names)
+        if isinstance(self.cases, np.ndarray):
+            return replace(self, cases=self.cases[:, rows], channel_names=names)
+        return replace(self, cases=[case[rows] for case in self.cases], channel_names=names)
+
+
+def numbered(n_cases: int) -> list[str]:
+    return [str(index) for index in range(n_cases)]

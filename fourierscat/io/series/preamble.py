@@ -1,0 +1,129 @@
+"""Finding a table of numbers in a file: its delimiter, its header, and what lies above them."""
+
+import os
+import re
+
+import numpy as np
+
+from fourierscat.errors import InputError
+from fourierscat.io.delimited import split
+from fourierscat.io.notes import Notes
+from fourierscat.io.series.clocks import DATED
+from fourierscat.io.series.headings import are_units, has_role
+from fourierscat.io.table import DELIMITERS, LINES_TO_SEARCH, Table, first_lines, glance
+from fourierscat.io.text import as_key, is_missing, is_number
+
+_ROWS_THAT_SHOW_THE_FORM = 7
+_MOST_CELLS_SEARCHED = 2**15
+
+Rows = list[list[str]]
+
+
+class NotSeries(InputError):
+    """The file is of another kind altogether, such as a note or a table of labels."""
+
+
+def _is_value(cell: str) -> bool:
+    return is_number(cell) or re.match(DATED, cell) is not None
+
+
+def _choose_delimiter(text: str) -> str:
+    """Return the delimiter that cuts the most numbers out of some rows well below any title."""
+    lines = [line[:4096] for line in first_lines(text) if re.search(r"\d", line)]
+    lines = lines[-_ROWS_THAT_SHOW_THE_FORM:]
+    present = [mark for mark in DELIMITERS if 2 * sum(mark in line for line in lines) >= len(lines)]
+
+    def count_numbers(delimiter: str) -> int:
+        return sum(is_number(cell) for line in lines for cell in glance(line, delimiter))
+
+    # On a tie the comma loses: beside a semicolon or a tab, it is a decimal one.
+    candidates = present if set(present) - {","} else [",", " "]
+    return max(candidates, key=count_numbers)
+
+
+def _first_values(rows: Rows, first_column: int) -> int | None:
+    """Return the first row that has values where the last rows have theirs."""
+    last: Rows = []
+    for row in filter(None, reversed(rows)):
+        if any(map(_is_value, row[first_column:])):
+            last.insert(0, row)
+        elif last and not all(map(is_missing, row)):
+            break  # the header, above which the settings may hold numbers too
+        if len(last) == _ROWS_THAT_SHOW_THE_FORM:
+            break
+    columns = [
+        at
+        for at in range(first_column, max(map(len, last), default=0))
+        if 2 * sum(at < len(row) and _is_value(row[at]) for row in last) > len(last)
+    ]
+    for index, row in enumerate(rows):
+        given = [row[at] for at in columns if at < len(row) and not is_missing(row[at])]
+        if given and all(map(_is_value, given)):
+            return index
+    return rows.index(last[0]) if last else None
+
+
+def _is_faulty_row(row: list[str], width: int) -> bool:
+    """Whether a row just above the values is one of them, with a value missing or mistyped."""
+    if not row or has_role(row):
+        return False
+    has_no_words = not re.search(r"[^\W\d]", "".join(row)) and re.search(r"\d", "".join(row))
+    is_wide = len(row) >= width
+    return all(map(is_missing, row)) or bool(is_wide and (has_no_words or any(map(_is_value, row))))
+
+
+def _is_pandas_header(row: list[str], text: str) -> bool:
+    """pandas heads unnamed columns 0, 1, 2."""
+    numbers = row[1:] if row[0] == "" else row
+    return len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))) and "." in text
+
+
+def _header_row(above: Rows, width: int) -> int | None:
+    """Return the last row that is wide enough, and is not the units of the row above it."""
+    found = None
+    for index in reversed(range(len(above))):
+        row = above[index]
+        is_heading = bool(as_key("".join(row)))
+        if is_heading and len(row) >= width:
+            gives_units = found == index + 1 and are_units(above[index + 1])
+            if found is None or gives_units or (has_role(row) and not any(map(_is_value, row))):
+                found = index
+            if has_role(row):
+                break
+        elif found is not None and not row:
+            break
+    return found
+
+
+def table_of_numbers(
+    path: str | os.PathLike, text: str, notes: Notes, first_column: int = 0
+) -> Table:
+    """Read rows that hold numbers from `first_column` on. The header is optional."""
+    delimiter = _choose_delimiter(text)
+    grid = split(path, text, delimiter)
+    n_searched = min(len(grid.lines), LINES_TO_SEARCH, max(_MOST_CELLS_SEARCHED // grid.width, 9))
+    rows = grid.texts(np.arange(n_searched))
+    first = _first_values(rows, first_column)
+    if first is None:
+        raise NotSeries(f"{path} has no rows of plain numbers")
+    width = len(rows[first])
+    if _is_pandas_header(rows[first], text[:8192]):
+        header_row: int | None = first
+        first += 1
+    else:
+        while first and _is_faulty_row(rows[first - 1], width):
+            first -= 1
+        header_row = _header_row(rows[:first], width)
+    if header_row is None and first and rows[first - 1]:
+        # Too narrow for the values, but meant as their header: `Table` will say so.
+        if len(rows[first - 1]) > 1 and has_role(rows[first - 1]):
+            header_row = first - 1
+        elif (len(rows[first - 1]), width, delimiter) == (1, 2, ",") and "." not in text:
+            raise InputError(
+                f"{path}, line {grid.lines[first]}: under one heading, {','.join(rows[first])!r} "
+                "may be one number or two; use a decimal point, or name both columns"
+            )
+    for index in range(first):
+        if index != header_row and as_key("".join(rows[index])):
+            notes.leave_out("as titles or units", repr(delimiter.join(rows[index])[:40]))
+    return Table.of(path, delimiter, [] if header_row is None else rows[header_row], grid, first)

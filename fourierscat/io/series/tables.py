@@ -1,0 +1,256 @@
+"""Series in delimited text: a long table, one case to a file, or a UCR table."""
+
+import os
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from fourierscat.errors import InputError
+from fourierscat.io.choices import Choices, note_fact_columns
+from fourierscat.io.facts import FILE_KEYS, HEADINGS, settle
+from fourierscat.io.files import suffix_of
+from fourierscat.io.notes import Notes
+from fourierscat.io.series.cases import Series, numbered
+from fourierscat.io.series.channels import (
+    CONSTANT,
+    COUNTS,
+    NOT_CHOSEN,
+    distinct,
+    match_channels,
+    wanted_names,
+)
+from fourierscat.io.series.headings import CASE_KEYS, FACT_KEYS, is_clock, is_index, may_count
+from fourierscat.io.series.preamble import NotSeries, table_of_numbers
+from fourierscat.io.series.times import find_clocks, order_of_cases, order_of_one_case
+from fourierscat.io.table import Table, find_header, first_lines, table_under
+from fourierscat.io.text import NUMBER, as_key, is_missing
+from fourierscat.signals import Array
+
+#: A cell that was meant as a number, whether or not it is a plain one.
+_NUMERAL = r"[^\pL]*\pN.*"
+_SUMMARY_WORDS = ("total", "totals", "sum", "mean", "average", "grandtotal")
+
+
+def is_long_header(keys: Collection[str]) -> bool:
+    has_time = any(is_clock(key) or may_count(key) for key in set(keys) - set(CASE_KEYS))
+    return has_time and not set(keys).isdisjoint(CASE_KEYS)
+
+
+def _lists_files(keys: Collection[str]) -> bool:
+    has_label = not set(keys).isdisjoint([*HEADINGS["label"], "status"])
+    return has_label and not set(keys).isdisjoint(FILE_KEYS) and not any(map(is_clock, keys))
+
+
+def read_delimited(path: str | os.PathLike, text: str, choices: Choices, is_alone: bool) -> Series:
+    """Read any of the three layouts. Only a file that `is_alone` is UCR's by its suffix."""
+    notes = Notes()
+    header = find_header(text, lambda keys: is_long_header(keys) or _lists_files(keys))
+    if header is not None:
+        if not is_long_header(set(map(as_key, header.cells))):
+            raise NotSeries(f"{path} is a table of files, not of series")
+        titles = filter(as_key, first_lines(text)[: header.line - 1])
+        notes.leave_out("as titles or units", *(repr(title[:40]) for title in titles))
+        table = _without_units(table_under(path, text, header), notes)
+        return _read_columns(table, text, choices, notes)
+    is_ucr_name = Path(path).stem.endswith(("_TRAIN", "_TEST"))
+    may_be_ucr = is_ucr_name or (is_alone and suffix_of(path) == ".tsv")
+    table = table_of_numbers(path, text, notes, first_column=1 if may_be_ucr else 0)
+    if may_be_ucr and (not table.header or table.keys[0] in HEADINGS["label"]):
+        return _read_ucr(table, notes)
+    return _read_columns(table, text, choices, notes)
+
+
+def _without_units(table: Table, notes: Notes) -> Table:
+    """Leave out the rows under the header that hold no value at all."""
+    n_skipped = 0
+    for cells in table.grid.texts(table.kept[:3])[:-1]:
+        if any(re.fullmatch(r"[\W\d]*\d[\W\dTZe]*", cell) for cell in cells):
+            break
+        notes.leave_out("as titles or units", repr(table.delimiter.join(cells)[:40]))
+        n_skipped += 1
+    return replace(table, kept=table.kept[n_skipped:])
+
+
+def _read_ucr(table: Table, notes: Notes) -> Series:
+    """Read the UCR archive's layout: a label, and then one channel's values."""
+    # The archive's older files write the label 1 as 1.0000000e+00.
+    labels = [
+        f"{float(cell):.15g}" if re.fullmatch(r"-?\d\.\d+e[+-]\d\d+", cell) else cell
+        for cell in table.text(0)
+    ]
+    cases = table.matrix(first_column=1)[:, np.newaxis]
+    facts = {"label": settle("label", labels, table.where, notes)}
+    return Series(cases, numbered(len(cases)), "a UCR table, a row per case", facts, notes=notes)
+
+
+def _read_columns(table: Table, text: str, choices: Choices, notes: Notes) -> Series:
+    """Read a row per step and a column per channel: one case, or one per value of `case`."""
+    if not len(table):
+        raise InputError(f"{table.path} has no rows of values")
+    last_row = next(filter(None, table.grid.texts(table.kept[-1:])[0]))
+    case_at = _case_column(table)
+    if case_at is None and as_key(last_row) in _SUMMARY_WORDS:
+        raise table.error(-1, f"the row {last_row!r} is not a step of the series; delete it")
+    names, case_of = _cases(table, case_at, notes)
+    fact_columns = choices.fact_columns(table)
+    facts = _facts(table, fact_columns, names, case_of, case_at is not None, notes)
+
+    taken = {case_at, *fact_columns.values()}
+    columns = [at for at in range(len(table.header) or table.grid.width) if at not in taken]
+    clock_at, clocks = find_clocks(table, columns, case_of)
+    channels = _channel_columns(table, columns, clock_at, clocks, case_of, choices, notes)
+    if clock_at is None:
+        order, times = np.argsort(case_of, kind="stable"), None
+    elif case_at is None:
+        order, times = order_of_one_case(table, clock_at, notes)
+    else:
+        order, times = order_of_cases(table, clock_at, names, case_of)
+    if clock_at is not None and table.keys[clock_at : clock_at + 1] != ["time"]:
+        notes.add("The time is from the column", _name(table, clock_at))
+
+    values = np.array([table.numbers(at)[order] for at in channels])
+    if clock_at is None and case_at is None:
+        values = np.insert(values, _empty_rows(table, text), np.nan, axis=1)
+    starts = np.flatnonzero(np.diff(case_of[order])) + 1
+    headings = distinct(table.header)
+    return Series(
+        np.split(values, starts, axis=1),
+        names,
+        "one case, a row per step" if case_at is None else "a long table, a row per step",
+        facts,
+        [headings[at] for at in channels] if headings else None,
+        None if times is None else [*np.split(times, starts)],
+        has_columns=True,
+        notes=notes,
+    )
+
+
+def _name(table: Table, at: int) -> str:
+    return table.header[at] if table.header and table.header[at] else f"column {at + 1}"
+
+
+def _case_column(table: Table) -> int | None:
+    at = table.find(CASE_KEYS)
+    if at is None or table.keys[at] != "id":
+        return at
+    # This may also number the rows, or be a motor's direct current.
+    ids, _ = table.categories(at)
+    is_measured = table.has_cell(at, r"-?\d*[.,]\d*[1-9]\d*")
+    return None if is_measured or len(ids) == len(table) or not is_long_header(table.keys) else at
+
+
+def _cases(table: Table, at: int | None, notes: Notes) -> tuple[list[str], Array]:
+    """Return the cases' names, in order of appearance, and each row's case."""
+    if at is None:
+        return [os.fspath(table.path)], np.zeros(len(table), int)
+    return _settled_categories(table, at, "case", notes)
+
+
+def _settled_categories(table: Table, at: int, fact: str, notes: Notes) -> tuple[list[str], Array]:
+    cells, which = table.categories(at)
+    given = [index for index, cell in enumerate(cells) if cell or fact == "case"]
+
+    def where(index: int) -> str:
+        return table.where((which == given[index]).argmax())
+
+    for index, name in zip(given, settle(fact, [cells[i] for i in given], where, notes)):
+        cells[index] = name
+    position: dict[str, int] = {}
+    merged = np.array([position.setdefault(cell, len(position)) for cell in cells])
+    return list(position), merged[which]
+
+
+def _facts(
+    table: Table,
+    columns: dict[str, int],
+    names: list[str],
+    case_of: Array,
+    is_long: bool,
+    notes: Notes,
+) -> dict[str, list[str]]:
+    """Return each case's facts, which may be on all of its rows or only on some."""
+    facts = {}
+    for fact, at in columns.items():
+        values, value_of = _settled_categories(table, at, fact, notes)
+        if not is_long and len(set(values) - {""}) > 1:
+            notes.leave_out("as columns that change within the case", table.header[at])
+            continue
+        rows = np.flatnonzero(np.array(values)[value_of] != "")
+        given, first = np.unique(case_of[rows], return_index=True)
+        chosen = np.full(len(names), len(values))
+        chosen[given] = value_of[rows[first]]
+        for row in rows[value_of[rows] != chosen[case_of[rows]]][:1]:
+            both = f"{values[chosen[case_of[row]]]!r} and {values[value_of[row]]!r}"
+            raise table.error(row, f"case {names[case_of[row]]} has as its {fact} both {both}")
+        if fact != "group" and len(given) < len(names):
+            case = chosen.argmax()
+            raise table.error((case_of == case).argmax(), f"case {names[case]} has no {fact}")
+        facts[fact] = np.array([*values, ""])[chosen].tolist()
+    note_fact_columns(table, {fact: columns[fact] for fact in facts}, notes)
+    return facts
+
+
+def _channel_columns(
+    table: Table,
+    columns: list[int],
+    clock_at: int | None,
+    clocks: list[int],
+    case_of: Array,
+    choices: Choices,
+    notes: Notes,
+) -> list[int]:
+    """Return which of `columns` are channels, and note why each of the others is not."""
+    wanted = wanted_names(choices)
+    if wanted is not None and table.header:
+        channels = match_channels(wanted, distinct(table.header), table.path)
+        known = set(choices.model.names or ()) if choices.model else set()
+        others = [at for at in columns if at not in (*channels, clock_at)]
+        names = [_name(table, at) for at in others if not table.is_empty(at)]
+        notes.leave_out(NOT_CHOSEN, *(name for name in names if name not in known))
+        return channels
+    channels = []
+    for at in columns:
+        reason = COUNTS if at in clocks else _why_no_channel(table, at, case_of)
+        is_margin = not any(table.header[at : at + 1]) and table.is_empty(at)
+        if reason is None:
+            channels.append(at)
+        elif at != clock_at and not is_margin:
+            notes.leave_out(reason, _name(table, at))
+    if not channels:
+        raise InputError(f"{table.path} has no columns of plain numbers; {table.listing()}")
+    return channels
+
+
+def _why_no_channel(table: Table, at: int, case_of: Array) -> str | None:
+    if table.is_empty(at):
+        return "as empty columns"
+    if table.header and (not table.header[at] or is_index(table.header[at])):
+        return COUNTS if table.header[at] or at == 0 else "as columns with no heading"
+    if table.header and table.keys[at] in (FACT_KEYS | set(CASE_KEYS)) - {"id"}:
+        return "as further labels or names of cases"
+    if table.has_cell(at, f"−?{NUMBER}"):
+        return None
+    cells, which = table.categories(at)
+    if all(map(is_missing, cells)):
+        return None  # a sensor that failed, which is reported as a gap
+    if not table.has_cell(at, _NUMERAL):
+        return "as columns of text"
+    n_pairs = len(np.unique(case_of * len(cells) + which))
+    return CONSTANT if n_pairs == case_of.max() + 1 < len(table) else None
+
+
+def _empty_rows(table: Table, text: str) -> Array:
+    """Return before which rows lies one with no values: with no clock to say otherwise, a gap."""
+    rows = np.setdiff1d(np.arange(table.kept[0], table.kept[-1]), table.kept, assume_unique=True)
+    is_double_spaced = (np.diff([*table.kept, len(table.grid.lines)]) > 1).all()
+    if is_double_spaced or not len(rows):
+        return rows[:0]
+    lines = text.split("\n")
+    empty_row = re.compile(rf'[ "]*{re.escape(table.delimiter)}\W*')
+    if table.grid.width == 1:  # only here is a blank line how a missing value looks
+        empty_row = re.compile('("")?')
+    is_gap = [bool(empty_row.fullmatch(lines[line - 1])) for line in table.grid.lines[rows]]
+    return np.searchsorted(table.kept, rows[is_gap])
