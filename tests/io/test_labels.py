@@ -117,6 +117,11 @@ def test_each_kind_of_annotation_gives_its_sounds(name, text, folder):
     assert heard(load_labelled(path)) == heard(load_labelled(folder)) == WREN_AND_OWL
 
 
+def test_a_mistyped_first_row_of_a_track_is_no_title(folder):
+    with pytest.raises(fs.InputError, match=r"line 1: 'about 1' is not a plain number"):
+        load_labelled(saved(folder / "a.txt", "about 1\t2\twren\n3\t4.5\towl\n"))
+
+
 def test_another_heading_is_listed_and_can_be_chosen(folder):
     path = saved(folder / "a.txt", raven("1,1,2,wren", "1,3,4.5,owl", more="Bird ID"))
     with pytest.raises(fs.InputError, match=r"End Time \(s\), Bird ID.*--label-column"):

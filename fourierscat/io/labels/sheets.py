@@ -122,7 +122,9 @@ def _audacity_track(path: Path, text: str) -> Sheet | None:
         # Only tabs are sure enough a sign to look for them below a title.
         for delimiter in "\t;," if as_key(line) == as_key(filled[0]) else "\t":
             cells = glance(line.rstrip(delimiter + " "), delimiter)
-            if len(cells) >= 2 and all(map(is_number, cells[:2])):
+            # A row with one time mistyped is still a row, and must not pass for a title.
+            is_mistyped = delimiter == "\t" and len(cells) > 2 and any(map(is_number, cells[:2]))
+            if (len(cells) >= 2 and all(map(is_number, cells[:2]))) or is_mistyped:
                 if len(cells) > 4 or (len(cells) == 4 and is_number(cells[2])):
                     return None
                 if as_key(line) != as_key(filled[0]) and all(map(is_number, cells)):

@@ -78,7 +78,7 @@ def _open(sheet: Sheet, notes: Notes) -> Table:
     grid = split(
         sheet.path, padding + body, header.delimiter, quoting=quoting, first_line=header.line - 1
     )
-    names = ["start", "end", "label", "confidence"][: max(len(header.cells), 3)]
+    names = ["start", "end", "label", "the fourth"][: max(len(header.cells), 3)]
     return Table.of(sheet.path, header.delimiter, names, grid, 0)
 
 
@@ -220,7 +220,8 @@ class _Reader:
             try:
                 return table.numbers(at) * (1e-3 if key.endswith("ms") else 1)
             except InputError as error:
-                way_out = "; --layout table labels whole recordings" * (self.sheet.kind == TIMED)
+                is_dated = self.sheet.kind == TIMED and table.has_cell(at, r"\d+[-/]\d.*")
+                way_out = "; --layout table labels whole recordings" * is_dated
                 raise InputError(f"{error}{way_out}") from None
         seconds = np.full(len(table), math.nan)
         for row, cell in enumerate(table.text(at)):

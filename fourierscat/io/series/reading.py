@@ -53,10 +53,8 @@ def finish(series: Series, choices: Choices, path: str | os.PathLike) -> Series:
     cases = series.cases
     if isinstance(cases, np.ndarray) and np.isfinite(cases).all():
         return series
-    cases = [
-        _close_gaps(case, f"{path}: case {name}", series, choices.interpolate)
-        for name, case in zip(series.names, cases)
-    ]
+    names = (n if n.startswith(os.fspath(path)) else f"{path}: case {n}" for n in series.names)
+    cases = [_close_gaps(case, n, series, choices.interpolate) for n, case in zip(names, cases)]
     return replace(series, cases=np.stack(cases) if len({c.shape for c in cases}) == 1 else cases)
 
 
