@@ -16,6 +16,7 @@ from fourierscat.locks import cached_property
 from fourierscat.signals import Array
 
 _LONGEST_ROW_BYTES = 2**26
+_WIDE_SPACES = "\u00a0\u2009\u202f\u3000"
 _MOST_PADDING = 2**26  # cells, past those that the text holds
 
 
@@ -87,7 +88,11 @@ def split(
         _check_quotes(path, text, delimiter, first_line)
         breaks = np.from_dlpack(pc.count_substring(cells, "\n")).reshape(width, -1).sum(axis=0)
         lines += np.cumsum(breaks) - breaks
-    cells = pc.utf8_trim_whitespace(cells)
+    # Trimming takes longer than splitting, and most large tables need none.
+    if any(space in text for space in _WIDE_SPACES):
+        cells = pc.utf8_trim_whitespace(cells)
+    elif has_quotes or any(space in text for space in " \t" if space != delimiter):
+        cells = pc.ascii_trim_whitespace(cells)
     if has_quotes and not quoting:
         cells = pc.replace_substring_regex(cells, r'^"([^"]*)"$', r"\1")
     return Grid(cells, width, lines)

@@ -21,14 +21,16 @@ SPLITS = {
     **dict.fromkeys(["val", "valid", "validation", "dev"], "train"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
+_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")
 _SHORT_WORDS = ("ok", "no", "on", "up")
 
 
 def spelling_key(name: str) -> str:
     """Fold away what a reader would not take for another name."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    visible = "".join(char for char in folded if char.isprintable() or char.isspace())
-    return _without_zero_decimals(" ".join(visible.split())).removesuffix(".")
+    folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    if not folded.isprintable():
+        folded = "".join(filter(str.isprintable, folded))
+    return _without_zero_decimals(folded).removesuffix(".")
 
 
 def is_short_code(name: str) -> bool:
@@ -38,7 +40,8 @@ def is_short_code(name: str) -> bool:
 
 def _without_zero_decimals(name: str) -> str:
     """Spreadsheets and pandas write 12 as 12.0."""
-    return re.sub(r"^(-?\d+)[.,]00?$", r"\1", name)
+    whole = _WHOLE_NUMBER.fullmatch(name)
+    return whole[1] if whole else name
 
 
 def settle(
@@ -65,7 +68,7 @@ def settle(
             continue
         earlier = first_spelling.setdefault(key, value)
         other = settled[earlier]
-        if _without_zero_decimals(other) == _without_zero_decimals(name):
+        if other == name or _without_zero_decimals(other) == _without_zero_decimals(name):
             settled[value] = other
         elif is_short_code(name) and is_short_code(other):
             notes.add(f"Kept apart, though these {fact}s differ only in case", other, name)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from fourierscat.signals import Array
 DELIMITERS = ";\t|,"
 #: How far down a header may lie, under titles and an instrument's settings.
 LINES_TO_SEARCH = 200
+_NUMERALS = dict.fromkeys(map(ord, f"0123456789+-./:eETZ {DELIMITERS}"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,9 +172,10 @@ def glance(line: str, delimiter: str) -> list[str]:
 
 def find_header(text: str, accept: Callable[[Collection[str]], bool]) -> Header | None:
     """Return the first row whose headings, folded by `as_key`, `accept` takes."""
-    for number, line in enumerate(first_lines(text), 1):
-        if not re.search(r"[^\W\d]{2}", line):
-            continue
+    lines = first_lines(text)
+    # Rows of numbers, which are most rows, are passed over without being cut up.
+    bare = "\n".join(lines).translate(_NUMERALS).split("\n")
+    for number, line in compress(enumerate(lines, 1), bare):
         delimiters = sorted((mark for mark in DELIMITERS if mark in line), key=line.count)
         for delimiter in reversed(delimiters):
             cells = glance(line, delimiter)

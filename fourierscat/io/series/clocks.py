@@ -88,7 +88,7 @@ def is_near(steps: Array, usual: float) -> Array:
 
 def uneven_steps(times: Sequence[Array | None]) -> dict[int, str]:
     """Describe, for each case that has one, its first step that is unlike most of all cases'."""
-    steps = {case: np.diff(each) for case, each in enumerate(times) if each is not None}
+    steps = {case: each[1:] - each[:-1] for case, each in enumerate(times) if each is not None}
     every_step = np.concatenate([np.zeros(0), *steps.values()])
     if not every_step.any():
         return {}

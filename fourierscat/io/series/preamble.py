@@ -2,11 +2,12 @@
 
 import os
 import re
+from itertools import islice
 
 import numpy as np
 
 from fourierscat.errors import InputError
-from fourierscat.io.delimited import split
+from fourierscat.io.delimited import Grid, split
 from fourierscat.io.notes import Notes
 from fourierscat.io.series.clocks import DATED
 from fourierscat.io.series.headings import are_units, has_role
@@ -14,7 +15,7 @@ from fourierscat.io.table import DELIMITERS, LINES_TO_SEARCH, Table, first_lines
 from fourierscat.io.text import as_key, is_missing, is_number
 
 _ROWS_THAT_SHOW_THE_FORM = 7
-_MOST_CELLS_SEARCHED = 2**15
+_MOST_COLUMNS_SEARCHED = 64
 
 Rows = list[list[str]]
 
@@ -29,38 +30,48 @@ def _is_value(cell: str) -> bool:
 
 def _choose_delimiter(text: str) -> str:
     """Return the delimiter that cuts the most numbers out of some rows well below any title."""
-    lines = [line[:4096] for line in first_lines(text) if re.search(r"\d", line)]
-    lines = lines[-_ROWS_THAT_SHOW_THE_FORM:]
+    with_digits = filter(re.compile(r"\d").search, reversed(first_lines(text)))
+    lines = [line[:1024] for line in islice(with_digits, _ROWS_THAT_SHOW_THE_FORM)]
     present = [mark for mark in DELIMITERS if 2 * sum(mark in line for line in lines) >= len(lines)]
 
     def count_numbers(delimiter: str) -> int:
         return sum(is_number(cell) for line in lines for cell in glance(line, delimiter))
 
     # On a tie the comma loses: beside a semicolon or a tab, it is a decimal one.
-    candidates = present if set(present) - {","} else [",", " "]
-    return max(candidates, key=count_numbers)
+    has_spaces = any(re.search(r"\S\s+\S", line) for line in lines)
+    candidates = present if set(present) - {","} else [",", *" " * has_spaces]
+    return max(candidates, key=count_numbers) if len(candidates) > 1 else candidates[0]
 
 
-def _first_values(rows: Rows, first_column: int) -> int | None:
-    """Return the first row that has values where the last rows have theirs."""
+def _value_columns(last_rows: Rows, first_column: int) -> list[int]:
+    """Return the columns in which most of the last rows have a value."""
     last: Rows = []
-    for row in filter(None, reversed(rows)):
+    for row in filter(None, reversed(last_rows)):
         if any(map(_is_value, row[first_column:])):
-            last.insert(0, row)
+            last.append(row)
         elif last and not all(map(is_missing, row)):
             break  # the header, above which the settings may hold numbers too
-        if len(last) == _ROWS_THAT_SHOW_THE_FORM:
-            break
-    columns = [
-        at
-        for at in range(first_column, max(map(len, last), default=0))
-        if 2 * sum(at < len(row) and _is_value(row[at]) for row in last) > len(last)
+    counts = [
+        sum(at < len(row) and _is_value(row[at]) for row in last)
+        for at in range(first_column, min(max(map(len, last), default=0), _MOST_COLUMNS_SEARCHED))
     ]
-    for index, row in enumerate(rows):
-        given = [row[at] for at in columns if at < len(row) and not is_missing(row[at])]
-        if given and all(map(_is_value, given)):
-            return index
-    return rows.index(last[0]) if last else None
+    enough = min(len(last) // 2 + 1, max(counts, default=0))
+    return [at for at, count in enumerate(counts, first_column) if count >= enough]
+
+
+def _first_rows(grid: Grid, first_column: int) -> Rows | None:
+    """Return the rows down to the first that has values where those further down have theirs."""
+    has_values = grid.is_filled[first_column:].any(axis=0)
+    filled = np.flatnonzero(has_values)[:LINES_TO_SEARCH]
+    columns = _value_columns(grid.texts(filled[-_ROWS_THAT_SHOW_THE_FORM:]), first_column)
+    rows: Rows = []
+    for batch in np.split(np.arange(filled[-1] + 1), [4, 16]) if columns else []:
+        for row in grid.texts(batch):
+            rows.append(row)
+            given = [row[at] for at in columns if at < len(row) and not is_missing(row[at])]
+            if given and all(map(_is_value, given)):
+                return rows
+    return None
 
 
 def _is_faulty_row(row: list[str], width: int) -> bool:
@@ -101,11 +112,10 @@ def table_of_numbers(
     """Read rows that hold numbers from `first_column` on. The header is optional."""
     delimiter = _choose_delimiter(text)
     grid = split(path, text, delimiter)
-    n_searched = min(len(grid.lines), LINES_TO_SEARCH, max(_MOST_CELLS_SEARCHED // grid.width, 9))
-    rows = grid.texts(np.arange(n_searched))
-    first = _first_values(rows, first_column)
-    if first is None:
+    rows = _first_rows(grid, first_column)
+    if rows is None:
         raise NotSeries(f"{path} has no rows of plain numbers")
+    first = len(rows) - 1
     width = len(rows[first])
     if _is_pandas_header(rows[first], text[:8192]):
         header_row: int | None = first

@@ -50,12 +50,17 @@ def finish(series: Series, choices: Choices, path: str | os.PathLike) -> Series:
     for case, step in uneven_steps(series.times or []).items():
         remark = "Time steps are uneven, and are read as if even"
         series.notes.add(remark, f"case {series.names[case]} ({step})")
-    cases = series.cases
+    cases = _stacked(series.cases)
     if isinstance(cases, np.ndarray) and np.isfinite(cases).all():
-        return series
+        return replace(series, cases=cases)
     names = (n if n.startswith(os.fspath(path)) else f"{path}: case {n}" for n in series.names)
     cases = [_close_gaps(case, n, series, choices.interpolate) for n, case in zip(names, cases)]
-    return replace(series, cases=np.stack(cases) if len({c.shape for c in cases}) == 1 else cases)
+    return replace(series, cases=_stacked(cases))
+
+
+def _stacked(cases: Any) -> Any:
+    is_even = isinstance(cases, np.ndarray) or len({case.shape for case in cases}) == 1
+    return np.asarray(cases) if is_even else cases
 
 
 def _close_gaps(case: Array, name: str, series: Series, interpolate: bool) -> Array:

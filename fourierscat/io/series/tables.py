@@ -26,7 +26,7 @@ from fourierscat.io.series.headings import CASE_KEYS, FACT_KEYS, is_clock, is_in
 from fourierscat.io.series.preamble import NotSeries, table_of_numbers
 from fourierscat.io.series.times import find_clocks, order_of_cases, order_of_one_case
 from fourierscat.io.table import Table, find_header, first_lines, table_under
-from fourierscat.io.text import NUMBER, as_key, is_missing
+from fourierscat.io.text import NUMBER, as_key, is_missing, is_number
 from fourierscat.signals import Array
 
 #: A cell that was meant as a number, whether or not it is a plain one.
@@ -231,7 +231,7 @@ def _why_no_channel(table: Table, at: int, case_of: Array) -> str | None:
         return COUNTS if table.header[at] or at == 0 else "as columns with no heading"
     if table.header and table.keys[at] in (FACT_KEYS | set(CASE_KEYS)) - {"id"}:
         return "as further labels or names of cases"
-    if table.has_cell(at, f"−?{NUMBER}"):
+    if is_number(table.cells(at)[0].as_py()) or table.has_cell(at, f"−?{NUMBER}"):
         return None
     cells, which = table.categories(at)
     if all(map(is_missing, cells)):
