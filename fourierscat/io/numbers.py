@@ -54,7 +54,7 @@ def to_numbers(cells: Any, delimiter: str, is_decimal_mark: Callable[[str], bool
         marks = ",."
     for mark in marks:
         _check_thousands(cells, mark, delimiter, is_decimal_mark)
-    return np.array(np.from_dlpack(numbers))
+    return np.from_dlpack(numbers)
 
 
 def _convert_typed(cells: Any) -> Any:

@@ -1,7 +1,6 @@
 """A table in delimited text: its header, its rows, and its columns as text or as numbers."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import compress
@@ -55,7 +54,7 @@ class Table:
     def _without_repeated_headers(self) -> "Table":
         """Files that were joined end to end keep their headers."""
         at = next(at for at, heading in enumerate(self.header) if heading)
-        suspects = self.rows_holding(at, self.header[at])
+        suspects = self._rows_starting(at, self.header[at])
         texts = self.grid.texts(self.kept[suspects]) if len(suspects) else []
         repeats = [row for row, cells in zip(suspects, texts) if cells == self.header]
         return replace(self, kept=np.delete(self.kept, repeats)) if repeats else self
@@ -112,13 +111,13 @@ class Table:
 
     @cached_property
     def _has_values(self) -> Any:
-        return self.grid.is_filled[:, self.kept].any(axis=1).tolist()
+        return self.grid.is_filled.take(self.kept, axis=1).any(axis=1).tolist()
 
     def has_cell(self, at: int, pattern: str) -> bool:
         return first_match(self.cells(at), pattern) is not None
 
-    def rows_holding(self, at: int, text: str) -> Array:
-        matches = pc.match_like(self.cells(at), re.sub(r"[%_\\]", r"\\\g<0>", text))
+    def _rows_starting(self, at: int, text: str) -> Array:
+        matches = pc.starts_with(self.cells(at), text)
         return np.from_dlpack(pc.indices_nonzero(matches)).astype(int)
 
     def categories(self, at: int) -> tuple[list[str], Array]:
@@ -139,9 +138,10 @@ class Table:
         width = self.grid.width - first_column
         cells = self.grid.block(self.kept, first_column)
         try:
-            return to_numbers(cells, self.delimiter, self._is_decimal_mark).reshape(-1, width)
+            numbers = to_numbers(cells, self.delimiter, self._is_decimal_mark)
         except BadNumber as bad:
             raise self.error(bad.index // width, str(bad)) from None
+        return numbers.reshape(-1, width).copy()  # Arrow's own memory is read-only
 
     def _is_decimal_mark(self, mark: str) -> bool:
         if mark not in self._is_decimal:

@@ -111,7 +111,9 @@ def _read_columns(table: Table, text: str, choices: Choices, notes: Notes) -> Se
     if clock_at is not None and table.keys[clock_at : clock_at + 1] != ["time"]:
         notes.add("The time is from the column", _name(table, clock_at))
 
-    values = np.array([table.numbers(at)[order] for at in channels])
+    values = np.empty((len(channels), len(order)))
+    for row, at in zip(values, channels):
+        row[:] = table.numbers(at)[order]
     if clock_at is None and case_at is None:
         values = np.insert(values, _empty_rows(table, text), np.nan, axis=1)
     starts = np.flatnonzero(np.diff(case_of[order])) + 1
