@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -123,9 +124,10 @@ def _of_labels(
         if labels.is_timed:
             raise InputError(f"{path}: timed labels are for recordings, not for files of series")
         annotations = _once_each(annotations)
-        values_only = replace(choices, facts=())
-        parts = [read_file(each.file, values_only, is_alone=False) for each in annotations]
-        series = join(parts, _facts(annotations), labels.layout, notes)
+        facts = _facts(annotations)
+        the_rest = replace(choices, facts=[fact for fact in choices.facts if fact not in facts])
+        parts = [read_file(each.file, the_rest, is_alone=False) for each in annotations]
+        series = join(parts, facts, labels.layout, notes)
         return replace(_of_series(series, path, choices), files=files)
     if choices.channels is not None:
         raise InputError(f"--channels is for series, and {path} holds recordings")
@@ -191,6 +193,10 @@ def _of_excerpts(labels: Labels, files: list[str], window: float | None, notes: 
         annotations = [each for key in sorted(by_file[file]) for each in by_file[file][key]]
         unknown = (each.where for each in annotations if not each.label)
         notes.add("Not trained on, as unknown sounds with no label", *unknown)
+        for one, other in pairwise(annotations):
+            is_same = (one.start, one.end, one.channels) == (other.start, other.end, other.channels)
+            if is_same and one.label:
+                notes.add("The same sound is trained on under two labels", one.where, other.where)
         if known := [each for each in annotations if each.label]:
             cases += cut_out(annotations, window, notes)
             kept += known

@@ -159,9 +159,10 @@ def _quoted_cell(delimiter: str) -> re.Pattern:
 
 def _check_quotes(path: str | os.PathLike, text: str, delimiter: str, first_line: int) -> None:
     """Refuse a stray quotation mark that would swallow the rows after it."""
+    cell_end = re.compile(rf" *[{re.escape(delimiter)}\n]")
     for cell in _quoted_cell(delimiter).finditer(text):
         content, closing = cell.groups()
-        is_closed = closing and text[cell.end()] in f"{delimiter} \n"
+        is_closed = closing and cell_end.match(text, cell.end())
         is_ditto = content[:1] in (delimiter, "\n") and delimiter in content
         if "\n" in content and (is_ditto or not is_closed):
             line = first_line + text.count("\n", 0, cell.start())

@@ -85,3 +85,9 @@ def split_in_name(path: PurePath) -> str | None:
     """Return the split that a file's name gives, as `train.csv` and `Pumps_TEST.ts` do."""
     splits = {SPLITS.get(word) for word in re.split(r"[\W_]+", path.stem.casefold())} - {None}
     return splits.pop() if len(splits) == 1 else None
+
+
+def split_in_folders(path: str) -> str | None:
+    """Return the split that the first folder so named along a path gives."""
+    keys = map(spelling_key, PurePath(path).parts[:-1])
+    return next((SPLITS[key] for key in keys if key in SPLITS), None)

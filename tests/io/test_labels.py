@@ -78,6 +78,7 @@ def test_timed_labels(habit, folder):
         ("a.wav,", "line 2: the label is missing"),
         ("a.wav,Robin, European", "line 2: 3 values under 2 headings"),
         ('a.wav,"Robin\nb.wav,Wren\n', "line 2: a quotation mark"),
+        ('a.wav,"tsee tsee\nb.wav,12" dish\n', "line 2: a quotation mark"),
         ('a.wav,"\nb.wav,"\n', "line 2: a quotation mark"),
     ],
 )
@@ -97,7 +98,10 @@ BIRDNET = "Common Name,Species Code,Confidence,Begin Path,File Offset (s)"
     [
         ("a.txt", "1,0\t2\twren\n\\\t100\t900\n3\t4,5\towl\n"),
         ("a.txt", "1.0 2.0 wren\n3.0  4.5 owl\n"),
-        ("a.BirdNET.results.txt", "1.0\t2.0\twren\t0.91\n3.0\t4.5\towl\t0.5\n"),
+        (
+            "a.BirdNET.results.txt",
+            "1.0\t2.0\tTroglodytes troglodytes, wren\t0.91\n3.0\t4.5\towl\t0.5\n",
+        ),
         ("a.txt", raven('1,1,2,wren,"', '1,3,4.5,owl,"', more="Species,Notes")),
         ("a.txt", raven("1,1,2,Aves,wren", "1,3,4.5,Aves,owl", more="Class,Species")),
         ("a.txt", raven("1,1,2,,wren", "1,3,4.5,,owl", more="Species,Annotation")),
@@ -117,6 +121,13 @@ def test_each_kind_of_annotation_gives_its_sounds(name, text, folder):
     assert heard(load_labelled(path)) == heard(load_labelled(folder)) == WREN_AND_OWL
 
 
+def test_annotators_who_disagree_are_named(folder):
+    saved(folder / "a_JS.txt", "1\t2\twren\n"), saved(folder / "a_AB.txt", "1\t2\trobin\n")
+    text = said(load_labelled(folder))
+    assert "under two labels: a_AB.txt, line 1, a_JS.txt, line 1" in text
+    assert "a_JS.txt (to a.wav)" in text
+
+
 def test_a_mistyped_first_row_of_a_track_is_no_title(folder):
     with pytest.raises(fs.InputError, match=r"line 1: 'about 1' is not a plain number"):
         load_labelled(saved(folder / "a.txt", "about 1\t2\twren\n3\t4.5\towl\n"))
@@ -134,6 +145,9 @@ def test_a_selection_has_the_sound_of_its_own_channels(tmp_path):
     both = "3\tSpectrogram 1\t2\t4\t5\tboth\n"
     path = saved(tmp_path / "a.txt", raven("1,1,2,low", "3,2,3,high", "1,4,5,both") + both)
     assert heard(load_labelled(path)) == [("low", 1, 1), ("high", 6, 1), ("both", 1.5, 1)]
+    saved(path, raven("2,1,2,wren,high", more="Common Name,Confidence"))
+    assert heard(load_labelled(path)) == [("wren", 2, 1)]
+    assert "from channel 2, not the mix" in said(load_labelled(path))
     saved(path, raven("1,1,2,wren,w,.9,a.wav,1", more=BIRDNET))
     assert heard(load_labelled(path)) == [("wren", 3, 1)]
     with pytest.raises(fs.InputError, match=r"line 2: .*channel 4"):

@@ -108,6 +108,34 @@ def test_tables_in_a_sibling_folder_find_their_own_sites_recordings(tmp_path):
         load_labelled(tmp_path)
 
 
+def test_another_seasons_recording_never_stands_in_for_a_missing_one(tmp_path):
+    record(tmp_path, "2024/dawn.wav", "2025/dusk.wav")
+    for name in "2024/dawn", "2025/dusk", "2025/dawn", "tables/2025/dawn", "2024/dawn_take2":
+        saved(tmp_path / f"{name}.txt", f"1\t2\t{name}\n")
+    assert load_labelled(tmp_path).labels.tolist() == ["2024/dawn", "2025/dusk"]
+
+
+def test_an_absolute_path_leads_into_its_own_seasons_folder(tmp_path):
+    record(tmp_path, "2024/dawn.wav", "2025/dawn.wav", "2025/dusk.wav")
+    rows = "file,label\nD:\\survey\\2024\\dawn.wav,a\nD:\\survey\\2025\\dawn.wav,b\n"
+    table = saved(tmp_path / "2025/labels.csv", rows)
+    assert [case.parent.name for case in load_labelled(table).cases] == ["2024", "2025"]
+    with pytest.raises(fs.InputError, match="line 4: there is no file"):
+        load_labelled(saved(table, rows + "D:\\survey\\2024\\dusk.wav,a\n"))
+
+
+def test_annotated_recordings_are_split_by_folders_at_any_depth(tmp_path):
+    record(tmp_path, "audio/test/a.wav", "audio/train/b.wav")
+    saved(tmp_path / "notes/a.txt", "1\t2\towl\n"), saved(tmp_path / "notes/b.txt", "1\t2\twren\n")
+    assert load_labelled(tmp_path).is_test.tolist() == [True, False]
+
+
+def test_a_table_that_adds_a_split_to_class_folders_is_not_passed_over(classes):
+    saved(classes / "meta.csv", "file,label,split\nowl/o1.wav,owl,test\nwren/w1.wav,wren,train\n")
+    with pytest.raises(fs.InputError, match="--layout table"):
+        load_labelled(classes)
+
+
 def test_a_table_belongs_to_the_longest_name_that_starts_its_own(tmp_path):
     record(tmp_path, "s1.wav", "s1_b.wav", "s2.wav", "s3.wav", "s4.wav")
     for name in (

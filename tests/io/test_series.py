@@ -108,6 +108,10 @@ def test_a_gap_is_an_error_unless_interpolation_is_asked_for(tmp_path):
         ("time,x\n0,1\n1,2\nTotal,3\n", "line 4: the row 'Total'"),
         ("run,time,x\n1,0,1\n1,1,2\n2,0,3\n2,1,4\n", "line 4: the time starts again"),
         ("case,time,x,group\na,0,1,u\nb,0,2,v\nc,0,2,w\nc,0,1,w\n", "time 0 twice"),
+        ("22,343\n22,043\n", "decimal commas"),
+        ("101,102\n1.5,2.5\n0.5,1.5\n2.5,1.0\n", "line 1: .*headings or values"),
+        ("x,y,notes\n1,2,\n3,4,\n4,6,Total\n", "line 4: the row 'Total'"),
+        ("case,x\n1,5\n2,3\n1,4\n", "line 4: case 1 comes again"),
         ("case,time,x,label\na,0,1,OK\nb,0,2,ok\n", "line 3: .*only in case"),
     ],
 )
@@ -131,6 +135,14 @@ def test_ambiguous_series_tables_name_the_cause(text, message, tmp_path):
         ("time,x\n23:59:58,1\n23:59:59,2\n00:00:00,3\n", ["x"], [1, 2, 3]),
         ("time,x\n0,3\n0,1\n1,2\n", ["x"], [3, 1, 2]),
         ("time,x\nMon 1,3\nTue 1,1\n", ["x"], [3, 1]),
+        ("time,x\n0,3\n1,1\n0,2\n1,2\n0,2\n", ["x"], [3, 1, 2, 2, 2]),
+        ("Sample Index,x\n2,3\n0,1\n1,2\n", ["x"], [3, 1, 2]),
+        ("minutes,seconds,x\n0,59,3\n1,0,1\n1,1,2\n", ["x"], [3, 1, 2]),
+        ("Aika [s],x\n0.2,3\n0.1,2\n0,1\n", ["x"], [1, 2, 3]),
+        ("case,time,x\na,1700000000000000100,2\na,1700000000000000000,1\n", ["x"], [1, 2]),
+        ("case,time,x\na,01-Feb-2024 00:00:00,2\na,25-Jan-2024 00:00:00,1\n", ["x"], [1, 2]),
+        ("case,time,x\na,1 days 00:00:00,2\na,0 days 00:00:01.5,1\n", ["x"], [1, 2]),
+        ('"y" "x"\n"1" 2.5 7\n"2" 3.5 6\n', ["y", "x"], [2.5, 3.5]),
         ("x,y\nbar,rpm\n2.5,2\n3.5,3\n", ["x", "y"], [2.5, 3.5]),
         ("time,x\nticks,whatsits\n0,2.5\n1,3.5\n", ["x"], [2.5, 3.5]),
         ("case,time,x\n,s,m/s2\na,0,2.5\na,1,3.5\n", ["x"], [2.5, 3.5]),
@@ -155,6 +167,10 @@ BOOKKEEPING = {
     "shuffled": lambda case, step: (10 * case + step) * 7 % 60,
     "logged": lambda case, step: 1.7e9 + 3600 * case + 0.01 * step,
     "timestamp": lambda case, step: f"2026-01-0{case + 1} 10:00:0{step}",
+    "jittery": lambda case, step: 100 * (case % 3) + 10 * step + 4 * (step % 2),
+    "coarse": lambda case, step: 100 * (case % 3) + step // 3,
+    "wrapping": lambda case, step: (50 * case + step) % 256,
+    "engine": lambda case, step: "" if (case, step) == (2, 4) else case + ((case, step) == (1, 1)),
     "target": lambda case, step: case // 3,
     "fault_code": lambda case, step: case // 3,
     "operator": lambda case, step: "Ann",
@@ -169,8 +185,13 @@ def test_what_is_no_sensor_is_named_and_never_a_channel(name, tmp_path):
 
 
 def test_a_dead_sensor_and_a_rising_one_stay_channels(tmp_path):
-    text = noise_table(dead=lambda *_: 5, wear=lambda case, step: (case + 1) * step**2)
-    assert load(tmp_path, text).channel_names == ["x", "dead", "wear"]
+    text = noise_table(
+        dead=lambda *_: 5,
+        wear=lambda case, step: (case + 1) * step**2,
+        valve=lambda case, step: int(step > case),
+        alarm=lambda case, step: int((case, step) == (5, 5)),
+    )
+    assert load(tmp_path, text).channel_names == ["x", "dead", "wear", "valve", "alarm"]
 
 
 def test_channels_and_labels_can_be_picked(tmp_path):
@@ -239,6 +260,28 @@ def test_the_archives_formats(name, text, labels, tmp_path):
     X, y = fs.read_series(saved(tmp_path / name, text))
     assert X.tolist() == [[[1, 2]], [[3, 4]]]
     assert (None if y is None else y.tolist()) == labels
+
+
+def test_a_headerless_tsv_is_one_case_where_the_ucr_layout_makes_no_sense(tmp_path, rng):
+    for width in 1, 2, 4:
+        np.savetxt(tmp_path / "a.tsv", rng.normal(size=(30, width)), "%.3f", "\t")
+        assert fs.read_series(tmp_path / "a.tsv")[0].shape == (1, width, 30)
+    text = "label\t0\t1\na\t1.5\t2\nb\t3\t4\n"
+    assert fs.read_series(saved(tmp_path / "a.tsv", text))[1].tolist() == ["a", "b"]
+
+
+def test_groups_inside_files_count_when_a_table_gives_the_labels(tmp_path):
+    for number in range(4):
+        saved(tmp_path / f"{number}.csv", f"x,group\n{number},m{number // 2}\n9,m{number // 2}\n")
+    saved(tmp_path / "labels.csv", "file,label\n0.csv,a\n1.csv,b\n2.csv,a\n3.csv,b\n")
+    assert load_labelled(tmp_path).groups.tolist() == [0, 0, 1, 1]
+
+
+def test_a_note_with_numbers_in_it_is_no_case(tmp_path):
+    saved(tmp_path / "ok/1.csv", "1.5,2\n3,4\n"), saved(tmp_path / "bad/2.csv", "5.5,2\n3,4\n")
+    saved(tmp_path / "ok/settings.txt", "Logger settings\nrate gain\n1000 2\n")
+    data = load_labelled(tmp_path)
+    assert (len(data.cases), "settings.txt" in "".join(data.summary())) == (2, True)
 
 
 def test_a_tsv_with_a_header_is_not_taken_for_the_ucr_layout(tmp_path):

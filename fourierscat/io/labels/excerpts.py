@@ -8,7 +8,7 @@ import numpy as np
 from fourierscat.errors import InputError
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.labels.annotation import Annotation
-from fourierscat.io.notes import Notes
+from fourierscat.io.notes import Notes, listed
 from fourierscat.signals import Array, Clip
 
 _SHORTEST_EXCERPT = 0.05  # seconds, so that a point label holds some sound
@@ -30,6 +30,12 @@ def cut_out(annotations: Sequence[Annotation], window: float | None, notes: Note
         pieces = _decode(file, [annotations[index] for index in known], spans[:, known])
     file.warn()
 
+    if file.n_channels > 1:
+        for channel in sorted({each.channels for each in annotations} - {()}):
+            remark = (
+                f"Selections are from channel {listed(c + 1 for c in channel)}, not the mix, in"
+            )
+            notes.add(remark, file.path)
     duration = file.n_samples / file.rate
     clips = []
     for index, parts in zip(known, pieces):

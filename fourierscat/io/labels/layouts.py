@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fourierscat.errors import InputError
 from fourierscat.io.choices import Choices
-from fourierscat.io.facts import HEADINGS, split_in_name
+from fourierscat.io.facts import HEADINGS, split_in_folders, split_in_name
 from fourierscat.io.files import (
     AUDIO_SUFFIXES,
     OTHER_KINDS,
@@ -18,12 +18,12 @@ from fourierscat.io.folders import Folders, same_classes
 from fourierscat.io.labels.annotation import Annotation, Labels
 from fourierscat.io.labels.recordings import Recordings
 from fourierscat.io.labels.sheets import FOURIERSCAT, MACHINE, PERSON, UNTIMED, Sheet, identify
-from fourierscat.io.labels.tables import read_sheets
+from fourierscat.io.labels.tables import ORPHANS, read_sheets
 from fourierscat.io.notes import Notes, counted, listed
 from fourierscat.io.text import as_key, read_text
 
 _MAIN_TABLE = "labels.csv"
-_NO_LABELS = "as text with no labels that can be read"
+_NO_LABELS = "as text that is no table of labels, and is in none"
 
 
 @dataclass(eq=False)
@@ -166,6 +166,8 @@ class Survey:
                     f"{error}. To leave out the tables, use --layout folders"
                 ) from None
             raise
+        if sheets and not labels.tables and not self.audio:
+            raise InputError(f"{sheets[0].path} names no recording, and none near it has its name")
         for sheet in sheets if not labels.classes else []:
             self.reasons[os.fspath(sheet.path)] = "as tables that label no recording here"
         return labels if labels.classes else None
@@ -175,6 +177,8 @@ class Survey:
         is_optional = has_classes or bool(self.annotations)
         labels = self._rival(self.tables, is_optional)
         if labels is None or not has_classes:
+            return labels
+        if any(each.group or each.fold or each.split for each in labels.annotations):
             return labels
         by_folder = [self.folders.classes.get(self._as_listed(a.file)) for a in labels.annotations]
         return None if same_classes([a.label for a in labels.annotations], by_folder) else labels
@@ -216,6 +220,8 @@ class Survey:
 
     def _from_sheets(self, sheets: list[Sheet]) -> Labels:
         labels = read_sheets(sheets, self._recordings, self.choices)
+        for orphan in {sheet.path for sheet in sheets}.difference(labels.tables):
+            self.reasons[os.fspath(orphan)] = ORPHANS
         is_main = self._has_main_table and sheets == self.tables[:1]
         if not is_main and all(each.split is None for each in labels.annotations):
             labels.annotations = self._with_splits(labels, sheets)
@@ -225,7 +231,7 @@ class Survey:
         """Take splits from the recordings' folders, or from tables like train.csv and test.csv."""
         by_table = {str(sheet.path): split_in_name(sheet.path) for sheet in sheets}
         splits = [
-            self.folders.splits.get(self._as_listed(each.file))
+            split_in_folders(os.path.relpath(each.file, self.folder))
             or by_table[each.where.rpartition(", line ")[0]]
             for each in labels.annotations
         ]

@@ -13,7 +13,12 @@ from fourierscat.locks import cached_property
 
 _DEPTH_SEARCHED = 3
 #: What may follow a recording's name in its table's. After `_` or `-`, a number is another take.
-_ADDITION = re.compile(r"\.| ?\(|[_ -]+(?![\d_ -])")
+_ADDITION = re.compile(
+    r"(?<!\d)\.|\.(?!\d)| ?\(|[_ -]+(?![\d_ -]|(take|part|mic|ch|channel|rec|seg)[_ -]?\d)"
+)
+_USUAL_WORDS = re.compile(
+    r"table\W?\d*|selections?|annotations?|labels?|birdnet|results|txt|csv|tsv|_"
+)
 
 
 def _folded(name: str) -> str:
@@ -61,8 +66,8 @@ class Recordings:
         return index
 
     @cached_property
-    def _folder_names(self) -> set[str]:
-        return {_folded(path.parent.name) for path in self._all}
+    def _places(self) -> set[str]:
+        return {place for _, place in self._index}
 
     def named_like(self, table: Path) -> Path | None:
         """Return the recording whose name starts this table's, as `dawn.wav` for `dawn_JS.txt`."""
@@ -70,16 +75,21 @@ class Recordings:
         for end in reversed([at for at in range(1, len(name)) if _ADDITION.match(name, at)]):
             stem = name[:end]
             if (stem, "") in self._index:
-                beside = self._index.get((stem, "/".join(folders)))
-                return _one_format(beside or self._nearest(stem, folders), name[end:], table)
+                found = self._index.get((stem, "/".join(folders))) or self._nearest(stem, folders)
+                return _one_format(found, name[end:], table) if found else None
         return None
 
     def _nearest(self, stem: str, folders: list[str]) -> list[Path]:
-        """Return the recordings of this stem that have the most folder names in common."""
+        """Return the recordings of this stem that have the most folder names in common.
+
+        A folder's name that some recordings have, as 2025 or a site's, rules out all others.
+        """
         sharing = (self._index.get((stem, place)) for place in ["", *folders])
+        required = self._places.intersection(folders)
         candidates = min(filter(None, sharing), key=len)
+        candidates = [path for path in candidates if required.issubset(_folded_parts(path))]
         shared = [len(set(folders).intersection(_folded_parts(path))) for path in candidates]
-        most = max(shared)
+        most = max(shared, default=0)
         return [path for path, count in zip(candidates, shared) if count == most]
 
     def at_path(self, table: Path, written: str) -> Path | None:
@@ -89,12 +99,25 @@ class Recordings:
         windows = PureWindowsPath(written)
         # Of a path from another machine, the longest tail that exists here is meant.
         for start in range(1, len(windows.parts)) if windows.anchor else [0]:
-            found: Path | None = table.parent
-            for part in windows.parts[start:]:
-                found = found and self._child(found, part)
-            if found is not None and os.path.isfile(found):
-                return found
+            *folders, name = windows.parts[start:] or [""]
+            # It may lead into another season's folder, next to the table's own.
+            n_levels = _DEPTH_SEARCHED if windows.anchor and folders else 1
+            for level in range(n_levels):
+                base = Path(os.path.normpath(table.parent / Path(*[os.pardir] * level)))
+                if (folder := self._descend(base, folders)) is not None:
+                    found = self._child(folder, name)
+                    if found is not None and os.path.isfile(found):
+                        return found
+                    if folders and not os.path.samefile(folder, table.parent):
+                        return None  # its folder is here, and it is not
         return None
+
+    def _descend(self, folder: Path, names: list[str]) -> Path | None:
+        for name in names:
+            if (child := self._child(folder, name)) is None:
+                return None
+            folder = child
+        return folder
 
     def _child(self, folder: Path, name: str) -> Path | None:
         if os.path.exists(folder / name):
@@ -117,13 +140,19 @@ class Recordings:
         found = [p for p in in_folder if _folded_parts(p)[-len(folders) - 1 : -1] == folders]
         if not found and may_have_moved and folders:
             found = [path for path in in_folder if _folded(path.parent.name) == folders[-1]]
-        if not found and may_have_moved and folders and folders[-1] not in self._folder_names:
+        if not found and may_have_moved and folders and folders[-1] not in self._places:
             found = self._index.get((stem, ""), [])
         if len(found) > 1 and may_have_moved:
             nearest = set(self._nearest(stem, _folded_parts(table)[:-1]))
             found = [path for path in found if path in nearest] or found
         found = [path for path in found if suffix in ("", suffix_of(path))]
         return _one_format(found, suffix, table) if found else None
+
+
+def is_plain_match(table: Path, recording: Path) -> bool:
+    """Whether a table's name adds to its recording's only the words that programs add."""
+    rest = _folded(table.name).removeprefix(_folded(recording.stem))
+    return not re.search(r"\w", _USUAL_WORDS.sub("", rest.removeprefix(suffix_of(recording))))
 
 
 def _one_format(paths: list[Path], rest_of_name: str, table: Path) -> Path:

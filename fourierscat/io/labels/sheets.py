@@ -84,7 +84,7 @@ def identify(path: Path, choices: Choices) -> Sheet | None:
     has_label_column = not label_keys.isdisjoint(keys)
     if kind == TIMED and not has_label_column and not has_files(keys):
         return None
-    return Sheet(path, text, kind, _maker(path, header.cells), header, has_label_column)
+    return Sheet(path, text, kind, _maker(path, header, text), header, has_label_column)
 
 
 def _repeats_cases(text: str, header: Header) -> bool:
@@ -95,16 +95,30 @@ def _repeats_cases(text: str, header: Header) -> bool:
     return len(set(cases)) < len(cases)
 
 
-def _maker(path: Path, headings: list[str]) -> str:
-    joined = ",".join(headings)
-    is_ours = re.match(r"file,(case,|start,end,)?label,probability\b", joined) or re.search(
-        r"High Freq \(Hz\),Species,Probability\b", joined
-    )
-    if is_ours or was_written_here(path):
+def _maker(path: Path, header: Header | None = None, text: str = "") -> str:
+    """A person may also note a confidence, but as a word or a grade, not as 0.8731."""
+    if was_written_here(path):
         return FOURIERSCAT
-    keys = set(map(as_key, headings))
-    is_birdnets = "confidence" in keys and not keys.isdisjoint(["commonname", "scientificname"])
-    return MACHINE if is_birdnets or "birdnet" in path.name.casefold() else PERSON
+    if header is not None and _has_scores(header, text):
+        headings = ",".join(header.cells)
+        if re.match(r"file,(case,|start,end,)?label,probability\b", headings):
+            return FOURIERSCAT
+        if re.search(r"High Freq \(Hz\),Species,Probability\b", headings):
+            return FOURIERSCAT
+        if not {"commonname", "scientificname"}.isdisjoint(map(as_key, header.cells)):
+            return MACHINE
+    return MACHINE if "birdnet" in path.name.casefold() else PERSON
+
+
+def _has_scores(header: Header, text: str) -> bool:
+    keys = list(map(as_key, header.cells))
+    at = next((at for at, key in enumerate(keys) if key in ("confidence", "probability")), None)
+    if at is None:
+        return False
+    rows = [glance(line, header.delimiter) for line in first_lines(text)[header.line :] if line]
+    # A comma inside quotes moves the score to the right.
+    scores = [cell for row in rows for cell in row[at : at + 1 + len(row) - len(keys)]]
+    return not rows or any(re.fullmatch(r"0?[.,]\d+|1[.,]0+", cell) for cell in scores)
 
 
 def _audacity_track(path: Path, text: str) -> Sheet | None:
@@ -117,7 +131,7 @@ def _audacity_track(path: Path, text: str) -> Sheet | None:
     if all(map(_SPACED_LABEL.match, filled)):  # typed, or pasted where tabs became spaces
         text = _SPACED_LABEL.sub(lambda row: "\t".join([*row[0].split(), ""]), text)
     if not filled:
-        return Sheet(path, text, AUDACITY, _maker(path, []), Header("\t", 1, []))
+        return Sheet(path, text, AUDACITY, _maker(path), Header("\t", 1, []))
     for number, line in enumerate(first_lines(text), 1):
         # Only tabs are sure enough a sign to look for them below a title.
         for delimiter in "\t;," if as_key(line) == as_key(filled[0]) else "\t":
@@ -129,7 +143,7 @@ def _audacity_track(path: Path, text: str) -> Sheet | None:
                     return None
                 if as_key(line) != as_key(filled[0]) and all(map(is_number, cells)):
                     return None
-                maker = _maker(path, [])
+                maker = _maker(path)
                 is_scored = len(cells) == 4 and is_number(cells[3]) and maker == PERSON
                 header = Header(delimiter, number, cells)
                 return Sheet(path, text, AUDACITY, MACHINE if is_scored else maker, header)

@@ -15,10 +15,11 @@ from fourierscat.io.choices import Choices, note_fact_columns
 from fourierscat.io.delimited import split
 from fourierscat.io.facts import FILE_KEYS, HEADINGS
 from fourierscat.io.labels.annotation import Annotation, Labels
-from fourierscat.io.labels.recordings import Recordings
+from fourierscat.io.labels.recordings import Recordings, is_plain_match
 from fourierscat.io.labels.sheets import (
     AUDACITY,
     DURATION,
+    MACHINE,
     MORE_LABEL_KEYS,
     PERSON,
     RAVEN,
@@ -32,8 +33,12 @@ from fourierscat.io.table import Table, first_lines, table_under
 from fourierscat.io.text import as_key
 from fourierscat.signals import Array
 
+ORPHANS = "as tables that match no recording's name"
 _RAVEN_FILE_KEYS = ("beginpath", "beginfile")
 _MINUTES = r"\d+(:[0-5]\d){1,2}([.,]\d+)?"  # 1:23.5, or with hours
+_SCIENTIFIC_NAME = re.compile(
+    r"^[A-Z][a-z]+ [a-z-]+(, |_)(?=.)"
+)  # BirdNET's, before the common one
 _NOTHING = "nocall"  # BirdNET's row for a recording in which it found nothing
 _DECIMALS = 6  # so that a selection is the same whether its table counts from one file or many
 
@@ -50,7 +55,7 @@ def read_sheets(sheets: Sequence[Sheet], recordings: Recordings, choices: Choice
         try:
             readers.append(_Reader(sheet, recordings, choices))
         except NoRecording:
-            labels.notes.leave_out("as tables that match no recording's name", sheet.path)
+            labels.notes.leave_out(ORPHANS, sheet.path)
     filled = {key for reader in readers for key in reader.table.filled_keys()}
     for reader in readers:
         labels.annotations += reader.annotations(filled)
@@ -103,6 +108,9 @@ class _Reader:
             raise NoRecording(f"{sheet.path} names no recording, and none has the same name")
         if self._only_file is not None and self._only_file.parent != sheet.path.parent:
             self.notes.add("Tables were matched by name to recordings in", self._only_file.parent)
+        if self._only_file is not None and not is_plain_match(sheet.path, self._only_file):
+            match = f"{sheet.path} (to {self._only_file.name})"
+            self.notes.add("Matched by the start of their names alone", match)
 
     def _column(self, keys: Iterable[str]) -> int | None:
         """Return the first of these columns that holds anything. The others say the same."""
@@ -158,6 +166,8 @@ class _Reader:
         texts = {"label": [""] * len(table)} | {
             fact: table.text(at) for fact, at in columns.items()
         }
+        if self.sheet.kind == AUDACITY and self.sheet.maker == MACHINE:
+            texts["label"] = [_SCIENTIFIC_NAME.sub("", label) for label in texts["label"]]
         return [dict(zip(texts, values)) for values in zip(*texts.values())]
 
     def _files(self) -> list[Path]:

@@ -21,6 +21,8 @@ CONSTANT = (
     "as columns that never change within a case "
     "(--group-column, --label-column or --channels would use them)"
 )
+_MOSTLY = 0.9
+_MOSTLY_CONSTANT = 0.8
 _FEWEST_STEPS = 16  # in fewer, a sensor may look like a counter or a constant by chance
 
 
@@ -101,6 +103,10 @@ def _by_position(series: Series, model: ModelChannels, where: Any) -> Series:
         series = _without_bookkeeping(series)
     rows = channel_rows(series.n_channels, model.count, model.needed, str(where))
     names = model.names and [model.names[channel] for channel in model.needed]
+    if model.names and not is_picked and series.n_channels > 1:
+        order = model.names if series.n_channels == model.count else names or []
+        remark = f"With no names to go by, channels are taken to be {listed(order)} in"
+        series.notes.add(remark, where)
     return series.with_channels(rows, names)
 
 
@@ -109,11 +115,14 @@ def _without_bookkeeping(series: Series) -> Series:
     if not series.has_columns or series.n_channels == 1:
         return series
     values = np.concatenate(list(series.cases), axis=1)
-    is_within_case = np.ones(values.shape[1] - 1, bool)
-    is_within_case[np.cumsum([case.shape[1] for case in series.cases])[:-1] - 1] = False
-    if is_within_case.sum() < _FEWEST_STEPS:
+    starts = np.cumsum([0, *(case.shape[1] for case in series.cases)])[:-1]
+    if values.shape[1] - len(starts) < _FEWEST_STEPS:
         return series
-    reasons = [_bookkeeping(column, is_within_case) for column in values]
+    with np.errstate(invalid="ignore"):
+        reasons = [
+            CONSTANT if _describes_cases(column, starts) else COUNTS * _counts(column, starts)
+            for column in values
+        ]
     if all(reasons):
         return series
     for reason in COUNTS, CONSTANT:
@@ -123,16 +132,33 @@ def _without_bookkeeping(series: Series) -> Series:
     return series
 
 
-def _bookkeeping(column: Array, is_within_case: Array) -> str | None:
-    """Return why one column of all cases, end to end, is no sensor, or None if it may be one."""
-    with np.errstate(invalid="ignore"):
-        every_step = np.diff(column)
-    steps = every_step[is_within_case]
-    if not steps.any():
-        return CONSTANT if every_step.any() else None
-    if (steps > 0).all() or (steps < 0).all():
-        runs_through_cases = len(steps) < len(every_step) and (every_step > 0).all()
-        is_regular = is_near(steps, np.median(steps)).mean() > 0.9
-        return COUNTS if is_regular or runs_through_cases else None
-    is_shuffled_index = np.ptp(column) == len(column) - 1 and (np.diff(np.sort(column)) == 1).all()
-    return COUNTS if is_shuffled_index else None
+def _describes_cases(column: Array, starts: Array) -> bool:
+    """Whether one column of all cases, end to end, has a value per case, but for a few slips."""
+    lowest = np.fmin.reduceat(column, starts)
+    is_constant = lowest == np.fmax.reduceat(column, starts)
+    return is_constant.mean() >= _MOSTLY_CONSTANT and np.ptp(lowest[is_constant]) > 0
+
+
+def _counts(column: Array, starts: Array) -> bool:
+    """Whether one column of all cases, end to end, is a clock or a counter."""
+    if np.ptp(column) == len(column) - 1 and (np.diff(np.sort(column)) == 1).all():
+        return True  # an index, perhaps shuffled
+    every_step = np.diff(column)
+    n_rising = np.count_nonzero(every_step > 0)
+    n_falling = np.count_nonzero(every_step < 0)
+    if min(n_rising, n_falling) > len(starts) + (1 - _MOSTLY) * len(column):
+        return False
+    steps = np.delete(every_step, starts[1:] - 1)
+    usual = np.median(steps)
+    if usual and (steps == usual).mean() > _MOSTLY:  # even if it wraps around
+        return True
+    if not steps.any() or not ((steps >= 0).all() or (steps <= 0).all()):
+        return False
+    if len(starts) == 1:
+        return bool(usual) and is_near(steps, usual).mean() > _MOSTLY
+    # A clock may jitter, or tick more slowly than the rows come, but its pace is the same for all.
+    ends = np.append(starts[1:], len(column)) - 1
+    paces = (column[ends] - column[starts]) / np.maximum(ends - starts, 1)
+    moves = np.count_nonzero(steps) >= 2 * len(starts)  # a switch that flips once is a sensor
+    has_one_pace = moves and is_near(paces, np.median(paces)).mean() > _MOSTLY
+    return bool(has_one_pace or (every_step > 0).all())

@@ -10,9 +10,11 @@ from fourierscat.io.numbers import BadNumber
 from fourierscat.signals import Array
 
 #: The start of a date or a time of day.
-DATED = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\d+:\d\d"
+DATED = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\d+:\d\d|\d\d?-[A-Za-z]{3}-\d{4}|\d+ days? \d"
 _DATE = re.compile(r"(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})(?:[ T]+|$)")
 _TIME = re.compile(r"(\d+):(\d\d)(?::(\d\d))?([.,]\d+)?\s*([ap]m)?", re.IGNORECASE)
+_DAYS_AND_HOURS = re.compile(r"(\d+) days?,? (\d+)")  # as pandas writes a time since the start
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _HOUR = 3600
 _DAY = 24 * _HOUR
 _STEP_TOLERANCE = 0.25  # rounding makes 7, 8, 8 ms of 128 Hz, and months differ by a tenth
@@ -20,9 +22,13 @@ _STEP_TOLERANCE = 0.25  # rounding makes 7, 8, 8 ms of 128 Hz, and months differ
 
 def to_seconds(cells: Sequence[str]) -> tuple[Array, float | None]:
     """Return dates or times in seconds, and the period after which they start again, if any."""
+    is_elapsed = _DAYS_AND_HOURS.match(cells[0]) is not None
+    if is_elapsed:
+        cells = [_DAYS_AND_HOURS.sub(_in_hours, cell) for cell in cells]
     if all(map(_TIME.fullmatch, cells)):
         seconds = np.array(list(map(_time_of_day, cells)))
-        return seconds, _HOUR if seconds.max() < _HOUR else _DAY
+        period = _HOUR if seconds.max() < _HOUR else _DAY
+        return seconds, None if is_elapsed or seconds.max() > _DAY else period
     readings, failures = [], []
     for day_first in True, False:
         try:
@@ -43,6 +49,10 @@ def to_seconds(cells: Sequence[str]) -> tuple[Array, float | None]:
     return min(readings, key=np.ptp), None
 
 
+def _in_hours(days_and_hours: re.Match) -> str:
+    return str(24 * int(days_and_hours[1]) + int(days_and_hours[2]))
+
+
 def _moments(cells: Sequence[str], day_first: bool) -> Array:
     seconds = np.empty(len(cells))
     for index, cell in enumerate(cells):
@@ -55,6 +65,9 @@ def _moments(cells: Sequence[str], day_first: bool) -> Array:
 
 
 def _moment(cell: str, day_first: bool) -> float:
+    if named := re.match(r"(\d\d?)[- ]([A-Za-z]{3})[- ](\d{4})", cell):  # as MATLAB writes it
+        month = _MONTHS.index(named[2].lower()) + 1
+        cell = f"{named[3]}/{month}/{named[1]}{cell[named.end() :]}"
     date = _DATE.match(cell)
     if date is None or re.match(r"\d{4}-\d\d-\d\d($|[ T]\d\d:(?!.*[apAP]))", cell):
         moment = datetime.fromisoformat(cell)

@@ -22,6 +22,7 @@ from fourierscat.io.series.tables import read_delimited
 from fourierscat.io.series.ts import is_ts, read_ts
 from fourierscat.io.text import read_text
 
+_SCRAP = 10  # times shorter than a case: a few numbers in a note
 NOT_SERIES = "as files that hold no series"
 
 
@@ -104,7 +105,7 @@ def _read_each(
         try:
             part = read_file(file, choices, are_alone)
             if is_optional and first:
-                _channel_order(part, first)
+                _check_alike(part, first)
             parts[file] = part
         except NotSeries:
             notes.leave_out(NOT_SERIES, file)
@@ -113,6 +114,13 @@ def _read_each(
                 raise
             notes.leave_out("as unlike the CSV files", file)
     return dict(sorted(parts.items()))
+
+
+def _check_alike(part: Series, first: Series) -> None:
+    _channel_order(part, first)
+    is_scrap = _SCRAP * part.cases[0].shape[1] < first.cases[0].shape[1]
+    if is_scrap or (part.channel_names and not first.channel_names):
+        raise InputError(f"{part.files[0]} is unlike {first.files[0]}")
 
 
 def _prefers_own_labels(folders: Folders, parts: dict[str, Series], choices: Choices) -> bool:

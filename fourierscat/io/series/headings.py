@@ -9,7 +9,8 @@ CASE_KEYS = ("case", "caseid", "series", "seriesid", "instance", "id")
 FACT_KEYS = frozenset(key for keys in HEADINGS.values() for key in keys)
 _CLOCK = re.compile(
     r"(elapsed|relative|rel|unix|epoch|local|utc|gps|system|device|log|sample)?"
-    r"(time|timestamp|datetime|date|clock|timestep|elapsed|seconds|millis|milliseconds|micros)"
+    r"(time|timestamp|datetime|date|clock|timestep|elapsed|seconds|millis|milliseconds|micros"
+    r"|unix|zeit|uhrzeit|zeitstempel|datum|tiempo|fecha|tijd)"
     r"(in)?(s|sec|secs|seconds|ms|us|μs|ns|min|h|utc|local|elapsed)?"
 )
 #: These head a clock or a row number in one table, and a sensor in another.
@@ -34,7 +35,19 @@ def is_clock(heading: str) -> bool:
 
 
 def may_count(heading: str) -> bool:
-    return _COUNTER.fullmatch(_bare_key(heading)) is not None
+    return _COUNTER.fullmatch(_bare_key(heading)) is not None or is_in_seconds(heading)
+
+
+def is_in_seconds(heading: str) -> bool:
+    return re.search(r"[(\[]\s*(s|ms|sec)\s*[)\]]", heading) is not None
+
+
+def is_part_of_clock(heading: str) -> bool:
+    """Such a column is no sensor, but starts again too often to give the order."""
+    return (
+        re.fullmatch("(year|month|day|hour|minute|millisecond)s?|second", as_key(heading))
+        is not None
+    )
 
 
 def is_t(heading: str) -> bool:

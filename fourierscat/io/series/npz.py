@@ -28,7 +28,8 @@ def read_npz(path: str | os.PathLike, choices: Choices) -> Series:
     except InputError:
         raise
     except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"cannot read {path} as NPZ: {error}") from None
+        way_out = "; save text with astype(str), and X as one array" * ("pickle" in str(error))
+        raise InputError(f"cannot read {path} as NPZ: {error}{way_out}") from None
     cases = as_signals(arrays.pop("cases"))
     if not isinstance(cases, np.ndarray):
         raise InputError(f"{path}: X must hold numbers")

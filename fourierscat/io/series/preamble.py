@@ -83,10 +83,33 @@ def _is_faulty_row(row: list[str], width: int) -> bool:
     return all(map(is_missing, row)) or bool(is_wide and (has_no_words or any(map(_is_value, row))))
 
 
-def _is_pandas_header(row: list[str], text: str) -> bool:
-    """pandas heads unnamed columns 0, 1, 2."""
-    numbers = row[1:] if row[0] == "" else row
-    return len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))) and "." in text
+def _is_numbered_header(row: list[str], text: str) -> bool:
+    """pandas heads unnamed columns 0, 1, 2, perhaps after an index or a label."""
+    is_titled = row[0] == "" or has_role(row[:1])
+    numbers = row[1:] if is_titled else row
+    first = int(is_titled and numbers[:1] == ["1"])
+    is_count = numbers == list(map(str, range(first, first + len(numbers))))
+    return len(numbers) > 1 and is_count and "." in text
+
+
+def _is_r_header(above: list[str], first: list[str], text: str, delimiter: str) -> bool:
+    """R's `write.table` numbers the rows from 1, and gives that column no heading."""
+    is_unmistakable = delimiter != "," or text.startswith('"')
+    return len(above) + 1 == len(first) > 1 and first[0] == "1" and is_unmistakable
+
+
+def _check_headerless(table: Table, text: str) -> None:
+    """Refuse what only looks like plain rows of numbers."""
+    if table.delimiter == "," and "." not in text and re.search(r"\d,0\d", text):
+        raise InputError(
+            f"{table.path} seems to have decimal commas and commas between its values; "
+            "use a decimal point, or semicolons"
+        )
+    first, *others = table.grid.texts(table.kept[:_ROWS_THAT_SHOW_THE_FORM])
+    is_count = len(first) > 1 and all(cell.isdecimal() and len(cell) < 10 for cell in first)
+    is_count = is_count and (np.diff(list(map(int, first))) == 1).all()
+    if is_count and len(others) > 2 and all("." in cell for row in others for cell in row):
+        raise table.error(0, "these numbers may be headings or values; write names, or 1.0 for 1")
 
 
 def _header_row(above: Rows, width: int) -> int | None:
@@ -112,12 +135,12 @@ def table_of_numbers(
     """Read rows that hold numbers from `first_column` on. The header is optional."""
     delimiter = _choose_delimiter(text)
     grid = split(path, text, delimiter)
-    rows = _first_rows(grid, first_column)
+    rows = _first_rows(grid, min(first_column, grid.width - 1))
     if rows is None:
         raise NotSeries(f"{path} has no rows of plain numbers")
     first = len(rows) - 1
     width = len(rows[first])
-    if _is_pandas_header(rows[first], text[:8192]):
+    if _is_numbered_header(rows[first], text[:8192]):
         header_row: int | None = first
         first += 1
     else:
@@ -125,8 +148,11 @@ def table_of_numbers(
             first -= 1
         header_row = _header_row(rows[:first], width)
     if header_row is None and first and rows[first - 1]:
+        if _is_r_header(rows[first - 1], rows[first], text, delimiter):
+            header_row = first - 1
+            rows[header_row].insert(0, "")
         # Too narrow for the values, but meant as their header: `Table` will say so.
-        if len(rows[first - 1]) > 1 and has_role(rows[first - 1]):
+        elif len(rows[first - 1]) > 1 and has_role(rows[first - 1]):
             header_row = first - 1
         elif (len(rows[first - 1]), width, delimiter) == (1, 2, ",") and "." not in text:
             raise InputError(
@@ -136,4 +162,7 @@ def table_of_numbers(
     for index in range(first):
         if index != header_row and as_key("".join(rows[index])):
             notes.leave_out("as titles or units", repr(delimiter.join(rows[index])[:40]))
-    return Table.of(path, delimiter, [] if header_row is None else rows[header_row], grid, first)
+    table = Table.of(path, delimiter, [] if header_row is None else rows[header_row], grid, first)
+    if header_row is None and not first_column:
+        _check_headerless(table, text)
+    return table

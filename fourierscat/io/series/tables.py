@@ -31,6 +31,7 @@ from fourierscat.signals import Array
 
 #: A cell that was meant as a number, whether or not it is a plain one.
 _NUMERAL = r"[^\pL]*\pN.*"
+_FEW_CLASSES = 10
 _SUMMARY_WORDS = ("total", "totals", "sum", "mean", "average", "grandtotal")
 
 
@@ -58,9 +59,21 @@ def read_delimited(path: str | os.PathLike, text: str, choices: Choices, is_alon
     is_ucr_name = Path(path).stem.endswith(("_TRAIN", "_TEST"))
     may_be_ucr = is_ucr_name or (is_alone and suffix_of(path) == ".tsv")
     table = table_of_numbers(path, text, notes, first_column=1 if may_be_ucr else 0)
-    if may_be_ucr and (not table.header or table.keys[0] in HEADINGS["label"]):
+    if may_be_ucr and _is_ucr(table, choices):
         return _read_ucr(table, notes)
     return _read_columns(table, text, choices, notes)
+
+
+def _is_ucr(table: Table, choices: Choices) -> bool:
+    """Whether rows are cases of one channel, each after its label, and not the steps of one."""
+    if table.grid.width <= 2 or (choices.model is not None and choices.model.count > 1):
+        return False
+    if table.header:
+        return table.keys[0] in HEADINGS["label"]
+    labels, _ = table.categories(0)
+    return len(labels) <= max(_FEW_CLASSES, len(table) / 2) or not table.has_cell(
+        0, r".*[.,]\d*[1-9]"
+    )
 
 
 def _without_units(table: Table, notes: Notes) -> Table:
@@ -90,10 +103,9 @@ def _read_columns(table: Table, text: str, choices: Choices, notes: Notes) -> Se
     """Read a row per step and a column per channel: one case, or one per value of `case`."""
     if not len(table):
         raise InputError(f"{table.path} has no rows of values")
-    last_row = next(filter(None, table.grid.texts(table.kept[-1:])[0]))
     case_at = _case_column(table)
-    if case_at is None and as_key(last_row) in _SUMMARY_WORDS:
-        raise table.error(-1, f"the row {last_row!r} is not a step of the series; delete it")
+    if case_at is None:
+        _check_last_row(table)
     names, case_of = _cases(table, case_at, notes)
     fact_columns = choices.fact_columns(table)
     facts = _facts(table, fact_columns, names, case_of, case_at is not None, notes)
@@ -103,7 +115,10 @@ def _read_columns(table: Table, text: str, choices: Choices, notes: Notes) -> Se
     clock_at, clocks = find_clocks(table, columns, case_of)
     channels = _channel_columns(table, columns, clock_at, clocks, case_of, choices, notes)
     if clock_at is None:
-        order, times = np.argsort(case_of, kind="stable"), None
+        for row in np.flatnonzero(np.diff(case_of) < 0)[:1] + 1:
+            cause = f"case {names[case_of[row]]} comes again, and no time column gives the order"
+            raise table.error(row, f"{cause}; give each case a name of its own, or add one")
+        order, times = np.arange(len(table)), None
     elif case_at is None:
         order, times = order_of_one_case(table, clock_at, notes)
     else:
@@ -128,6 +143,13 @@ def _read_columns(table: Table, text: str, choices: Choices, notes: Notes) -> Se
         has_columns=True,
         notes=notes,
     )
+
+
+def _check_last_row(table: Table) -> None:
+    *before, last = table.grid.texts(table.kept[-2:])
+    for cell in last:
+        if as_key(cell) in _SUMMARY_WORDS and not (before and cell in before[0]):
+            raise table.error(-1, f"the row {cell!r} is not a step of the series; delete it")
 
 
 def _name(table: Table, at: int) -> str:

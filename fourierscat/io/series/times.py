@@ -8,7 +8,13 @@ from fourierscat.errors import InputError
 from fourierscat.io.notes import Notes
 from fourierscat.io.numbers import BadNumber
 from fourierscat.io.series.clocks import DATED, is_near, to_seconds
-from fourierscat.io.series.headings import is_clock, is_t, may_count
+from fourierscat.io.series.headings import (
+    is_clock,
+    is_in_seconds,
+    is_part_of_clock,
+    is_t,
+    may_count,
+)
 from fourierscat.io.table import Table
 from fourierscat.io.text import NUMBER, is_missing, is_number
 from fourierscat.signals import Array
@@ -19,7 +25,11 @@ _USUAL_KEYS = ("time", "timestamp", "times", "timems", "timestep")
 def find_clocks(table: Table, columns: list[int], case_of: Array) -> tuple[int | None, list[int]]:
     """Return the one of `columns` that orders the rows, if any, and all that only count them."""
     headings = table.header or [""] * table.grid.width
+    parts = [at for at in columns if is_part_of_clock(headings[at])]
     named = [at for at in columns if is_clock(headings[at]) and not table.is_empty(at)]
+    if parts:
+        parts += [at for at in named if "second" in table.keys[at]]
+        named = [at for at in named if at not in parts]
     named.sort(key=lambda at: (table.keys[at] not in _USUAL_KEYS, table.keys[at] == "date"))
     dated = [at for at in columns if at not in named and _is_dated(table, at)]
     has_clock = bool(named or dated)
@@ -35,7 +45,7 @@ def find_clocks(table: Table, columns: list[int], case_of: Array) -> tuple[int |
     steps_first = [at for at in ordering if table.keys[at] == "step"]
     usual = [at for at in named if table.keys[at] in _USUAL_KEYS]
     candidates = [*usual, *steps_first, *named, *dated, *ordering]
-    return next(iter(candidates), None), [*named, *dated, *counters]
+    return next(iter(candidates), None), [*named, *dated, *counters, *parts]
 
 
 def _is_dated(table: Table, at: int) -> bool:
@@ -60,10 +70,14 @@ def _counting_steps(table: Table, at: int, case_of: Array) -> Array | None:
     if is_t(table.header[at]) and "T" in table.header[at]:
         return rising if is_even and values.min() == 0 else None
     is_sorted = max((as_given >= 0).sum(), (as_given <= 0).sum()) == len(as_given)
-    if table.keys[at] in ("t", "ts", "tms") or is_t(table.header[at]):
+    heading = table.header[at]
+    if table.keys[at] in ("t", "ts", "tms") or is_t(heading) or is_in_seconds(heading):
         return rising if rising.any() and (is_sorted or is_even) else None
     is_count = not (values % 1).any() and rising.any() and (is_sorted or rising.all())
-    return rising if is_even or is_count else None
+    if not (is_even or is_count):
+        return None
+    # A device's counter wraps around, so only a count of steps may put rows in another order.
+    return rising if is_sorted or re.match("step|cycle", table.keys[at]) else 0 * rising
 
 
 def read_times(table: Table, at: int, case_of: Array) -> Array:
@@ -72,7 +86,11 @@ def read_times(table: Table, at: int, case_of: Array) -> Array:
         times = table.numbers(at)
         if not np.isfinite(times).all():
             raise table.error(np.isfinite(times).argmin(), "the time is missing")
-        return times
+        is_too_fine = np.abs(times).max() > 2**53  # as nanoseconds since 1970 are, for a float
+        exact = _since_the_first(table, at, "int64") if is_too_fine else None
+        return times if exact is None else exact
+    if (nanoseconds := _since_the_first(table, at, "timestamp[ns]")) is not None:
+        return nanoseconds / 1e9
     cells, which = table.categories(at)
     date_at = table.find(["date"])
     if date_at not in (None, at) and re.match(r"\d+:", cells[0]):
@@ -88,6 +106,14 @@ def read_times(table: Table, at: int, case_of: Array) -> Array:
         by_case = np.argsort(case_of, kind="stable")
         times[by_case] = np.unwrap(times[by_case], period=period)
     return times
+
+
+def _since_the_first(table: Table, at: int, kind: str) -> Array | None:
+    try:
+        ticks = np.from_dlpack(table.cells(at).cast(kind).cast("int64"))
+    except ValueError:
+        return None
+    return (ticks - ticks[0]).astype(float)
 
 
 def order_of_cases(table: Table, at: int, names: list[str], case_of: Array) -> tuple[Array, Array]:
@@ -119,7 +145,7 @@ def order_of_one_case(table: Table, at: int, notes: Notes) -> tuple[Array, Array
         order = rows[::-1] if (steps <= 0).all() else np.argsort(times)
         return order, times[order]
     goes_back = int((steps < 0).argmax()) + 1
-    if times[goes_back] == times[0]:
+    if any(_tells_runs_apart(table, other, steps < 0) for other in range(len(table.header))):
         raise table.error(
             goes_back,
             "the time starts again; if the file holds several cases, "
@@ -127,3 +153,8 @@ def order_of_one_case(table: Table, at: int, notes: Notes) -> tuple[Array, Array
         )
     notes.add("Rows keep the file's order, though the time goes back", table.where(goes_back))
     return rows, times
+
+
+def _tells_runs_apart(table: Table, at: int, restarts: Array) -> bool:
+    """Whether a column changes just where the time starts again, as a run's number would."""
+    return np.array_equal(np.diff(table.categories(at)[1]) != 0, restarts)
