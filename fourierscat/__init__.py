@@ -50,6 +50,8 @@ __all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("jobs", "plots"):
+        return import_module(f"fourierscat.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fourierscat' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"fourierscat.{_HOMES[name]}"), name)
@@ -57,4 +59,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*__all__, "jobs", "plots", "__version__"]

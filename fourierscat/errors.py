@@ -13,8 +13,16 @@ class InputError(ValueError):
     """Something the user gave cannot be used. The message names the thing and the cause."""
 
 
+class NoBand(InputError):
+    """A transformer has no filter within the band that some recordings hold."""
+
+
 class DamagedAudioWarning(UserWarning):
     """A recording was read, but part of it is missing or could not be decoded."""
+
+
+class ShortSignalWarning(UserWarning):
+    """Most of a scattering's filters respond for longer than its cases last."""
 
 
 class DataWarning(UserWarning):

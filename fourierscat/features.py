@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
 from fourierscat.errors import InputError
-from fourierscat.signals import Array, Signals
+from fourierscat.signals import Array, Signals, as_signals, frame_columns, in_order
 from fourierscat.tables import as_records
 
 
@@ -33,6 +33,12 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def fit(self, X: Any, y: Any = None) -> Self: ...
+
+    def transform(self, X: Any) -> Array:
+        """Return one row of features per case."""
+        self._check_fitted()
+        names = getattr(self, "channel_names_", None)
+        return self.compute(as_signals(by_channel_names(X, names, self)))
 
     @abstractmethod
     def compute(self, signals: Signals) -> Array:
@@ -67,6 +73,19 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
     def sample_rate_(self) -> float | None:
         """The rate in Hz at which plain arrays are taken to be, if the features have one."""
         return None
+
+    @property
+    def band_(self) -> tuple[float, float] | None:
+        """The lowest and highest frequencies, in Hz, on which the columns are centred."""
+        return None
+
+    def within(self, top: float) -> Self:
+        """Return a copy, unpruned, that reads nothing above `top` Hz. It may raise `NoBand`."""
+        return self
+
+    def resolutions(self) -> Array:
+        """Return, for each column, the smallest difference that says anything of a signal."""
+        return np.zeros(self.n_columns_)
 
     def column_channels(self) -> Array:
         """Return the channels that each column reads, `(columns, most)`, padded with -1."""
@@ -131,3 +150,15 @@ def note_length(estimator: BaseEstimator, signals: Signals) -> None:
     vars(estimator).pop("n_features_in_", None)
     if isinstance(signals, np.ndarray):
         estimator.n_features_in_ = signals.shape[2]
+
+
+def note_channel_names(estimator: BaseEstimator, X: Any) -> None:
+    """Set `channel_names_`, which is None unless the cases are DataFrames with named columns."""
+    estimator.channel_names_ = frame_columns(X)
+
+
+def by_channel_names(X: Any, names: list[str] | None, fitted: Any) -> Any:
+    """Of cases that are DataFrames, take by name the channels that a fitted estimator needs."""
+    if names is None or frame_columns(X) is None:
+        return X
+    return in_order(X, [names[channel] for channel in fitted.channels_])

@@ -14,6 +14,11 @@ from fourierscat.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
 
 Array: TypeAlias = NDArray[Any]
 
+# Shapes like these are a signal with time down its rows, as soundfile and pandas give it.
+_FEWEST_STEPS = 3
+_TRANSPOSED_RATIO = 50
+_FEWEST_CASES_IN_A_COLUMN = 400
+
 
 @dataclass(frozen=True, eq=False)
 class Clip:
@@ -31,7 +36,7 @@ Signals: TypeAlias = Array | list[Case]
 def as_signals(X: Any) -> Signals:
     """Check the shape and type of `X`. Values are checked where they are read."""
     if type(X) is np.ndarray and X.ndim == 3 and X.dtype.kind == "f" and X.size:
-        return _check_channel_limit(X, "X")
+        return _check_channels(X, "X")
     if isinstance(X, str | os.PathLike | Clip):
         raise InputError("X must be a collection of cases; put a single recording in a list")
     if hasattr(X, "tocsr"):
@@ -46,7 +51,33 @@ def as_signals(X: Any) -> Signals:
         raise InputError("X holds no cases")
     if np.isscalar(X[0]) and not isinstance(X[0], str):
         return _as_block(np.asarray(X))
-    return [_as_case(case, f"case {index}") for index, case in enumerate(X)]
+    if (names := frame_columns(X)) is not None:
+        X = in_order(X, names, allow_more=False)
+    return [as_case(case, f"case {index}") for index, case in enumerate(X)]
+
+
+def _is_frame(case: Any) -> bool:
+    return hasattr(case, "columns") and hasattr(case, "to_numpy")
+
+
+def frame_columns(X: Any) -> list[str] | None:
+    """Return the first case's column names, if `X` is a list of DataFrames that have them."""
+    if not (isinstance(X, list | tuple) and X and _is_frame(X[0])):
+        return None
+    names = list(X[0].columns)
+    is_named = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+    return names if is_named else None
+
+
+def in_order(X: Any, names: list[str], allow_more: bool = True) -> list[Any]:
+    """Return each DataFrame with just these columns. Other cases are taken as they come."""
+    for index, case in enumerate(X):
+        given = list(map(str, case.columns)) if _is_frame(case) else names
+        if not set(names) <= set(given) or (len(given) > len(names) and not allow_more):
+            raise InputError(
+                f"case {index} has the columns {', '.join(given)}; expected {', '.join(names)}"
+            )
+    return [case[names] if _is_frame(case) else case for case in X]
 
 
 def _as_block(X: Array) -> Array:
@@ -61,10 +92,15 @@ def _as_block(X: Array) -> Array:
         raise InputError(
             f"case 0 is empty: 0 feature(s) (shape={X.shape}) while a minimum of 1 is required."
         )
-    return _check_channel_limit(_as_numbers(X if X.ndim == 3 else X[:, np.newaxis], "X"), "X")
+    if X.ndim == 2 and X.shape[1] == 1 and len(X) >= _FEWEST_CASES_IN_A_COLUMN:
+        raise InputError(
+            f"X has shape {X.shape}, which is {len(X):,} cases of one step (n_features = 1); "
+            "time must be the last axis, so one signal x is x.T"
+        )
+    return _check_channels(_as_numbers(X if X.ndim == 3 else X[:, np.newaxis], "X"), "X")
 
 
-def _as_case(case: Any, name: str) -> Case:
+def as_case(case: Any, name: str) -> Case:
     if isinstance(case, str | os.PathLike):
         return Path(case)
     if isinstance(case, Clip):
@@ -74,16 +110,16 @@ def _as_case(case: Any, name: str) -> Case:
 
 
 def as_samples(case: Any, name: str) -> Array:
-    """Return one signal as `(channels, time)`."""
+    """Return one signal as `(channels, time)`. A DataFrame has a row per step."""
     try:
-        samples = _as_array(case)
+        samples = _as_array(case).T if _is_frame(case) else _as_array(case)
     except ValueError:
         raise InputError(f"the channels of {name} differ in length") from None
     if samples.ndim not in (1, 2):
         raise InputError(f"{name} has shape {samples.shape}; expected (time,) or (channels, time)")
     if samples.size == 0:
         raise InputError(f"{name} is empty")
-    return _check_channel_limit(_as_numbers(np.atleast_2d(samples), name), name)
+    return _check_channels(_as_numbers(np.atleast_2d(samples), name), name)
 
 
 def _as_array(values: Any) -> Array:
@@ -98,16 +134,24 @@ def _as_numbers(values: Array, name: str) -> Array:
     if values.dtype.kind in "fiub":
         return values
     try:
+        if values.dtype.kind in "mM" or hasattr(values.flat[0], "timestamp"):
+            raise ValueError("it holds times, which are no channel")
         return values.astype(np.float64)
     except ValueError as error:
         raise InputError(f"{name} must hold numbers: {error}") from None
 
 
-def _check_channel_limit(samples: Array, name: str) -> Array:
+def _check_channels(samples: Array, name: str) -> Array:
     if samples.shape[-2] > MAX_CHANNELS:
         raise InputError(
             f"{name} has {samples.shape[-2]:,} channels, past the limit of {MAX_CHANNELS:,}; "
             "time must be the last axis"
+        )
+    n_channels, n_steps = samples.shape[-2:]
+    if n_steps <= _FEWEST_STEPS and n_channels >= _TRANSPOSED_RATIO * n_steps:
+        raise InputError(
+            f"{name} has shape {samples.shape}, which is {n_channels:,} channels of "
+            f"{n_steps} step{'s' * (n_steps > 1)}; time must be the last axis, so transpose it"
         )
     return samples
 
@@ -132,6 +176,13 @@ def check_finite(
         if len(bad):
             what = "NaN" if np.isnan(samples[row, bad[0]]) else "infinity"
             raise InputError(f"{name} holds {what} in channel {channel}, at sample {bad[0]}")
+
+
+def check_all_finite(signals: Signals) -> None:
+    """Files are checked as they are decoded."""
+    for index, case in enumerate(signals):
+        if not isinstance(case, Path) and not np.isfinite(samples_of(case)).all():
+            check_finite(samples_of(case), f"case {index}")
 
 
 def channel_rows(n_given: int, n_fitted: int, needed: Array, name: str) -> Array:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from fourierscat.errors import InputError, import_extra
 from fourierscat.fourier.engine import NotFinite
 from fourierscat.fourier.executor import executor_for
-from fourierscat.fourier.extractor import Extractor, Fitted, extractor_for, in_chunks
-from fourierscat.fourier.parameters import Parameters, as_tuple
+from fourierscat.fourier.extractor import Extractor, extractor_for, in_chunks
+from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple
 from fourierscat.signals import Array, check_finite
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 from fourierscat.errors import InputError, check_positive
 from fourierscat.io.audio import AudioFile
 from fourierscat.limits import MAX_SAMPLE_RATE, MAX_SECONDS
-from fourierscat.signals import Array, Case, Clip
+from fourierscat.signals import Array, Case, Clip, as_case
 
 _TAIL = 0.1  # of a window: a shorter remainder gets no window of its own
 _SAMPLES_PER_BATCH = 2**20
@@ -65,6 +65,7 @@ class Windower:
         left_out = self._n_samples - self._covered
         is_wanted = left_out > _TAIL * self._length and self._hop < self._length + 1
         if left_out and (is_wanted or not self._n_windows):
+            self._covered = self._n_samples
             return [self._window(max(self._n_samples - self._length, 0))]
         return []
 
@@ -90,6 +91,7 @@ def windows_of(
     case: Case | AudioFile, window: float, hop: float | None, rate: float | None
 ) -> Iterator[Window]:
     """Cut any kind of case. `rate` is that of plain arrays."""
+    case = case if isinstance(case, AudioFile) else as_case(case, "the signal")
     if isinstance(case, Path):
         with AudioFile(case) as file:
             yield from windows_of(file, window, hop, rate)

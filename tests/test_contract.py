@@ -21,15 +21,21 @@ ANY_LENGTH = dict.fromkeys(
     ],
     "it wants an error for another number of columns, which is only another length",
 )
+REPEATS = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "the ridge is tuned by leaving cases out, and a repeated case is not left out by its twin"
+    )
+}
 
 
 @parametrize_with_checks(
     [
         fs.FourierScattering((2, 2), (2, 1)),
+        fs.JointScattering(fmin=4000, Q=4),
         fs.LightWaveS(levels=(1,)),
         fs.SignalClassifier(fs.LightWaveS(levels=(1,)), "anova-mrmr", 10),
     ],
-    expected_failed_checks=lambda _: ANY_LENGTH,
+    expected_failed_checks=lambda _: ANY_LENGTH | REPEATS,
 )
 def test_estimator_checks(estimator, check):
     check(estimator)

@@ -45,9 +45,7 @@ def _add_scattering(parser: argparse.ArgumentParser) -> None:
     add = group.add_argument
     add("--J", "-J", type=_list_of(int), metavar="8,12", help="octaves in each layer")
     add("--Q", "-Q", type=_list_of(int), metavar="8,1", help="filters per octave in each layer")
-    add(
-        "--sample-rate", type=float, metavar="HZ", help="default: 48000, doubled to hold every file"
-    )
+    add("--sample-rate", type=float, metavar="HZ", help="default: chosen to hold every file")
     add("--fmin", type=float, metavar="HZ", help="drop first-layer filters below this")
     add("--fmax", type=float, metavar="HZ", help="drop first-layer filters above this")
     add("--nonlinearity", choices=["power", "modulus"])
@@ -59,6 +57,7 @@ def _add_scattering(parser: argparse.ArgumentParser) -> None:
     add("--scaling", type=_list_of(str), metavar="log", help="also: raw, relative, floor")
     add("--wavelet", choices=["morlet", "dog"])
     add("--epsilon", type=float, metavar="1e-4", help="gain below which a filter is cut")
+    add("--dynamic-range", type=float, metavar="DB", help="where logarithms stop (120)")
     add("--dtype", choices=["float32", "float64"])
     add("--separate-channels", dest="mix_channels", action="store_false", help="do not mix down")
 
@@ -111,6 +110,11 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--classifier", choices=["ridge", "forest", "logistic"])
     add("--selector", choices=["ridge", "anova-mrmr", "none"])
     add("--n-features", type=int, metavar="N", help="the most features to select")
+    add("--fmin", type=float, metavar="HZ", help="the lowest frequency listened to")
+    add("--fmax", type=float, metavar="HZ", help="the highest")
+    add("--sample-rate", type=float, metavar="HZ", help="of the features, and of series")
+    add("--window", type=float, metavar="SECONDS", help="learn from windows this long")
+    add("--hop", type=float, metavar="SECONDS", help="default: half the window")
     add("--seed", type=int, help="default: 0")
 
 

@@ -13,14 +13,24 @@ from dataclasses import fields
 from typing import Any
 
 from fourierscat import parallel
-from fourierscat.errors import DataWarning, InputError, check_integer
+from fourierscat.errors import DataWarning, InputError, check_integer, check_positive
 from fourierscat.fourier.parameters import Parameters, as_tuple
 from fourierscat.io.files import atomic_write, check_output
 from fourierscat.io.outputs import Output
 
 _MOST_PROBLEMS_SHOWN = 20
 _DETECTION_OPTIONS = ("window", "hop", "threshold", "background", "steady", "format")
-_MODEL_OPTIONS = ("preset", "classifier", "selector", "n_features", "seed")
+_BAND_OPTIONS = ("fmin", "fmax", "sample_rate")
+_MODEL_OPTIONS = (
+    "preset",
+    "classifier",
+    "selector",
+    "n_features",
+    "seed",
+    "window",
+    "hop",
+    *_BAND_OPTIONS,
+)
 _READING_OPTIONS = ("layout", "label_column", "group_column", "channels", "interpolate")
 _WHOLE_NUMBERS = {
     "seed": (0, 2**32 - 1),
@@ -56,6 +66,9 @@ def _check_numbers(options: Namespace) -> None:
     for name, (low, high) in _WHOLE_NUMBERS.items():
         if (value := getattr(options, name, None)) is not None:
             check_integer(f"--{name.replace('_', '-')}", value, low, high)
+    for name in "window", "hop", "fmax", "sample_rate":
+        if (value := getattr(options, name, None)) is not None:
+            check_positive(f"--{name.replace('_', '-')}", value)
 
 
 def _parameters(options: Namespace) -> dict[str, Any]:
@@ -75,12 +88,14 @@ def _summarize(summary: Any, options: Namespace) -> int:
             print(line)
         problems = [f"error: {message}" for message in summary.failures.values()]
         problems += [f"warning: {message}" for message in summary.damaged.values()]
+        problems += [f"warning: {message}" for message in summary.doubtful.values()]
         for problem in problems[:_MOST_PROBLEMS_SHOWN]:
             print(problem, file=sys.stderr)
         if problems:
             print(
-                f"{len(summary.failures)} failed and {len(summary.damaged)} damaged; "
-                f"all are listed in {problems_path(options.output)}",
+                f"{len(summary.failures)} failed and {len(summary.damaged)} damaged"
+                + f", and {len(summary.doubtful)} in doubt" * bool(summary.doubtful)
+                + f"; all are listed in {problems_path(options.output)}",
                 file=sys.stderr,
             )
         line = f"Wrote {options.output}: {summary.n_files:,} file{'s' * (summary.n_files != 1)}"
@@ -157,10 +172,10 @@ def _load_model(path: str, options: Namespace) -> Any:
 
 
 def _data_and_preset(options: Namespace, outputs: dict[str, Output]) -> tuple[Any, Any]:
-    from fourierscat.learn.presets import preset
+    from fourierscat.learn.presets import preset, set_band
 
-    window = options.preset and preset(options.preset).window
-    data = _read_data(options, outputs, window=window)
+    window = options.window or (options.preset and preset(options.preset).window)
+    data = _read_data(options, outputs, window=None if window == "auto" else window)
     name = options.preset or ("audio" if data.is_audio else "sensors")
     model = preset(name).set_params(n_jobs=options.jobs)
     if data.is_audio and as_tuple(model.features)[0].on_demand:
@@ -171,7 +186,10 @@ def _data_and_preset(options: Namespace, outputs: dict[str, Output]) -> tuple[An
         "classifier": options.classifier,
         "selector": options.selector,
         "random_state": options.seed,
+        "window": options.window,
+        "hop": options.hop,
     }
+    set_band(model, **{name: getattr(options, name) for name in _BAND_OPTIONS})
     model.set_params(**{k: None if v == "none" else v for k, v in given.items() if v is not None})
     _on_device(model.features, options)
     options.preset = name
@@ -272,7 +290,7 @@ def _evaluate(options: Namespace) -> None:
                 f"--{given[0].replace('_', '-')} cannot change a model that is trained"
             )
         model = _load_model(path, options)
-        data = _read_data(options, outputs, window=model.window, model=channels_of(model))
+        data = _read_data(options, outputs, window=model.window_, model=channels_of(model))
         result = score_model(data, model)
     else:
         data, model = _data_and_preset(options, outputs)
@@ -307,7 +325,7 @@ def _predict(options: Namespace) -> int:
     common = _job_settings(options)
     if "window" in detection:
         if detection["window"] is None:
-            detection["window"] = model.window or 3.0
+            detection["window"] = model.window_ or 3.0
         summary = detect(model, options.inputs, options.output, **detection, **common)
     else:
         summary = predict(

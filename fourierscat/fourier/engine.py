@@ -8,7 +8,9 @@ import numpy as np
 
 from fourierscat.errors import InputError
 from fourierscat.fourier.arrays import Moments, Values, like, namespace, nonzero_or_one, zeros
+from fourierscat.fourier.ends import ends_of
 from fourierscat.fourier.executor import Executor, Outputs
+from fourierscat.fourier.network import GAP_SPREADS
 from fourierscat.fourier.plan import (
     BAND,
     FRAMES,
@@ -19,13 +21,20 @@ from fourierscat.fourier.plan import (
     last_bin,
     make_plan,
 )
-from fourierscat.fourier.segments import GAP_SPREADS, Cutter, Segment, Tier, padded_length
+from fourierscat.fourier.segments import (
+    Cutter,
+    Segment,
+    Tier,
+    fade_length,
+    lost_to_fade,
+    padded_length,
+)
 from fourierscat.locks import cached_property
 from fourierscat.parallel import ordered_map
 from fourierscat.signals import Array
 
 _NO_EDGES = np.zeros(0)
-_LONGEST_PERIODIC_FILE = 2**21
+_LOST_PARENT_SPREADS, _LOST_SPREADS = 0.55, 0.25  # fitted on white noise
 
 
 class NotFinite(InputError):
@@ -86,10 +95,23 @@ def _split_root(
 
 
 def durations(tier: Tier, n_samples: int, stretch: float, buffered: float) -> Array:
-    """Return how long each path's response lasts, which is what its sums are divided by."""
+    """Return how long each path's response lasts, which is the time over which V is taken."""
     network = tier.request.network
     gap = 0 if network.periodic else GAP_SPREADS
     return np.minimum(n_samples + gap * stretch * network.spread[tier.request.paths], buffered)
+
+
+def _steady_lengths(tier: Tier, n_samples: int, stretch: float) -> Array:
+    """Return each path's sum for a steady envelope of 1, which is what S's sums are divided by."""
+    network = tier.request.network
+    length = n_samples - 2 * lost_to_fade(fade_length(network, n_samples, stretch), network.power)
+    spread = stretch * network.spread
+    paths = tier.request.paths
+    if not network.power:  # smearing an end keeps a power's sum, but adds to that of its root
+        return length + spread[paths]
+    # Past the first layer, smeared and evened ends both hold less of an envelope's fluctuations.
+    lost = _LOST_PARENT_SPREADS * spread[network.parent[paths]] + _LOST_SPREADS * spread[paths]
+    return np.maximum(length - lost * (network.order[paths] > 1), length / 2)
 
 
 @dataclass(eq=False)
@@ -136,6 +158,7 @@ class Engine:
     tiers: tuple[Tier, ...]
     frame_length: float | None = None
     needs_absolute_sum: bool = False
+    needs_level: bool = True  # if not, results are at some level that is the same for all paths
 
     @cached_property
     def _hands_back_bins(self) -> bool:
@@ -143,13 +166,10 @@ class Engine:
             (self.request.wanted & (BAND | SPECTRUM)).any()
         )
 
-    def longest_whole(self, from_file: bool) -> float:
-        """Return the length up to which blocks must not be used."""
-        if self._hands_back_bins:
-            return math.inf
-        if self.request.network.periodic:  # exact only when whole, which an array has room for
-            return _LONGEST_PERIODIC_FILE if from_file else math.inf
-        return 0
+    @property
+    def keeps_whole(self) -> bool:
+        """Whether blocks must not be used. Periodic edges are exact only in one FFT."""
+        return self._hands_back_bins or self.request.network.periodic
 
     def multiply_accumulates(self, n_samples: int) -> float:
         """Return the arithmetic for one signal at the network's rate, taken whole."""
@@ -164,14 +184,12 @@ class Engine:
         stretch: float,
         executor: Executor,
         n_threads: int = 1,
-        *,
-        from_file: bool = False,
     ) -> Measures:
         """Measure signals that arrive as `(signals, time)` chunks.
 
         `stretch` is their rate over the network's.
         """
-        cutter = Cutter(self.tiers, stretch, self.longest_whole(from_file))
+        cutter = Cutter(self.tiers, stretch, self.keeps_whole)
         level: Moments | None = None
         absolute_sum: Values = 0.0
 
@@ -236,12 +254,18 @@ class Engine:
         unit = level.deviation
         gain = 1 / nonzero_or_one(unit)
         in_band = None
-        if stretch > 1 and segment.tier is self.tiers[0]:
-            # The level is that of the signal without what lies above the network's band.
+        lowest, highest = self.request.network.band
+        is_wider = lowest > 0 or highest < math.pi * stretch
+        if self.needs_level and is_wider and segment.tier is self.tiers[0]:
+            # The level is that of the signal without what lies outside the network's band.
             spectrum = executor.spectrum(replace(segment, fade=0), offset, gain)
-            n_bins = last_bin(segment.length, stretch) + 1
+            first_bin = math.ceil(lowest * segment.length / (2 * math.pi * stretch))
+            n_bins = last_bin(segment.length, stretch * math.pi / highest) + 1
             begin, end = segment.own_samples
-            low = executor.waveform(spectrum, n_bins, segment.length)[:, begin:end]
+            in_band_bins = spectrum[:, :n_bins]
+            if first_bin:
+                in_band_bins = in_band_bins * like(spectrum, np.arange(n_bins) >= first_bin)
+            low = executor.waveform(in_band_bins, segment.length)[:, begin:end]
             low = low * unit[:, None] + offset[:, None]
             in_band = executor.moments(low), self._absolute_sum(low)
         spectrum = executor.spectrum(segment, offset, gain)
@@ -269,7 +293,8 @@ class Engine:
             edges = np.clip(indices * frame - segment.origin, begin, end)
         if self.request.reach is not None and segment.tier is self.tiers[0]:
             root = _split_root(spectrum, segment.length, stretch, self.request.reach)
-        outputs = executor.cascade(plan, spectrum, segment.interior, edges, n_threads)
+        ends = ends_of(segment, stretch)
+        outputs = executor.cascade(plan, spectrum, segment.interior, edges, ends, n_threads)
         return Piece(segment.tier, plan, unit, outputs, first_frame, root)
 
     def _pool(
@@ -311,6 +336,9 @@ class Engine:
             paths = like(mean, tier.request.paths)
             mean[:, paths] = share * pooled.mean
             variance[:, paths] = share * (pooled.variance + (1 - share) * pooled.mean**2)
+            if self.request.network.evens_out_ends:
+                lengths = _steady_lengths(tier, n_samples, stretch)
+                mean[:, paths] = pooled.mean * like(mean, pooled.count / lengths)
             peak[:, paths] = highest
         frames = self._frames(totals, n_samples, stretch, level)
         return Measures(

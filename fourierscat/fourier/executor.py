@@ -40,8 +40,8 @@ class Executor(Protocol):
     def spectrum(self, segment: Segment, offset: Values, gain: Values) -> Values:
         """Fill a segment's buffer, times `gain`, and return its real FFT."""
 
-    def waveform(self, spectrum: Values, n_bins: int, length: int) -> Values:
-        """Invert the first `n_bins` of a real FFT."""
+    def waveform(self, spectrum: Values, length: int) -> Values:
+        """Invert a real FFT, of which only the first bins may be given."""
 
     def cascade(
         self,
@@ -49,9 +49,10 @@ class Executor(Protocol):
         spectrum: Values,
         interior: tuple[int, int] | None,
         edges: Array,
+        ends: Array,
         n_threads: int,
     ) -> Outputs:
-        """Run a plan on the real FFTs of signals of about unit level."""
+        """Run a plan on the real FFTs of signals of about unit level. `ends` are `ends_of`'s."""
 
 
 def executor_for(device: str | None, dtype: str) -> Executor:

@@ -1,14 +1,14 @@
 """A scattering with everything decided, which turns cases into rows. Free of scikit-learn."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError, check_choice
+from fourierscat.errors import InputError, check_choice, check_positive
 from fourierscat.fourier.arrays import Values, like, namespace, to_numpy
 from fourierscat.fourier.averaging import Averaging
 from fourierscat.fourier.columns import column_table, list_blocks
@@ -20,10 +20,11 @@ from fourierscat.fourier.invariants import (
     Coefficients,
     flags_for,
 )
-from fourierscat.fourier.network import Network, octaves_to_hold
-from fourierscat.fourier.parameters import Parameters, as_tuple, feature_parameters
+from fourierscat.fourier.network import Network, rate_to_hold
+from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
 from fourierscat.fourier.plan import FRAMES, Request
 from fourierscat.fourier.segments import split_tiers
+from fourierscat.fourier.wavelets import Wavelet
 from fourierscat.io.audio import CHUNK, AudioFile
 from fourierscat.limits import MAX_COLUMNS, MIN_FLOOR_SAMPLE_RATE
 from fourierscat.locks import cached_property
@@ -37,58 +38,56 @@ from fourierscat.signals import (
     equal_shapes,
 )
 
+_WIDEST_RANGE = 300  # dB, which is about all that float64 holds
 
-@dataclass(frozen=True)
-class Fitted:
-    """All that `fit` learns from the cases."""
 
-    n_channels: int = 1
-    extra_octaves: int | None = None  # set where files, not the user, chose the rate
-    n_samples: float | None = None  # at the network's rate; local averaging needs it
-
-    @classmethod
-    def of(cls, signals: Signals, parameters: Parameters, fewest_octaves: int = 0) -> "Fitted":
-        channels: list[int] = []
-        rates: list[float] = []
-        for case in signals[:1] if isinstance(signals, np.ndarray) else signals:
-            if isinstance(case, Path):
-                with AudioFile(case) as file:
-                    channels.append(1 if parameters.mix_channels else file.n_channels)
-                    rates.append(file.rate)
-            elif isinstance(case, Clip):
-                channels.append(1 if parameters.mix_channels else len(case.samples))
-                rates.append(case.rate)
-            else:
-                channels.append(len(case))
-            if channels[-1] != channels[0]:
-                name = case if isinstance(case, Path) else f"case {len(channels) - 1}"
-                raise InputError(f"{name} has {channels[-1]} channels; case 0 has {channels[0]}")
-        extra_octaves = max(octaves_to_hold(max(rates)), fewest_octaves) if rates else None
-        first = signals[0]
-        if isinstance(first, Path):
-            if parameters.averaging is None:
-                return cls(channels[0], extra_octaves)
-            with AudioFile(first) as file:
-                first = Clip(np.concatenate(list(file.chunks(mix=True)), axis=1), file.rate)
-        if isinstance(first, Clip):
-            rate = Network.build(parameters, extra_octaves).rate or 0
-            return cls(channels[0], extra_octaves, first.samples.shape[1] * rate / first.rate)
-        return cls(channels[0], extra_octaves, first.shape[1])
+def fit_to(signals: Signals, parameters: Parameters, lowest_rate: float = 0) -> Fitted:
+    """Note the cases' channel count, and a rate that holds them and `lowest_rate`."""
+    channels: list[int] = []
+    rates: list[float] = []
+    for case in signals[:1] if isinstance(signals, np.ndarray) else signals:
+        if isinstance(case, Path):
+            with AudioFile(case) as file:
+                channels.append(1 if parameters.mix_channels else file.n_channels)
+                rates.append(file.rate)
+        elif isinstance(case, Clip):
+            channels.append(1 if parameters.mix_channels else len(case.samples))
+            rates.append(case.rate)
+        else:
+            channels.append(len(case))
+        if channels[-1] != channels[0]:
+            name = case if isinstance(case, Path) else f"case {len(channels) - 1}"
+            raise InputError(f"{name} has {channels[-1]} channels; case 0 has {channels[0]}")
+    fitted = Fitted(channels[0], rate_to_hold(max(lowest_rate, *rates)) if rates else None)
+    first = signals[0]
+    if isinstance(first, Path):
+        if parameters.averaging is None:
+            return fitted
+        with AudioFile(first) as file:
+            first = Clip(np.concatenate(list(file.chunks(mix=True)), axis=1), file.rate)
+    if isinstance(first, Clip):
+        rate = Network.build(parameters, fitted).rate or 0
+        return replace(fitted, n_samples=first.samples.shape[1] * rate / first.rate)
+    return replace(fitted, n_samples=first.shape[1])
 
 
 def extractor_for(parameters: Parameters, fitted: Fitted, kept: Array | None = None) -> "Extractor":
     """Return the one extractor for these values, so that its plans outlive clones and refits."""
-    if parameters.averaging is None:
-        fitted = Fitted(fitted.n_channels, fitted.extra_octaves)
+    if parameters.averaging is None and fitted.n_samples is not None:
+        fitted = replace(fitted, n_samples=None)
     values = feature_parameters(parameters)
     # 2.0 and True equal whole numbers, and must not pass for them on the strength of a cache.
+    identity = (
+        repr(values),
+        isinstance(parameters.wavelet, Wavelet) and parameters.wavelet.fingerprint(),
+    )
     return _cached(
-        tuple(values.items()), repr(values), fitted, None if kept is None else kept.tobytes()
+        tuple(values.items()), identity, fitted, None if kept is None else kept.tobytes()
     )
 
 
 @lru_cache(maxsize=32)
-def _cached(values: tuple, _: str, fitted: Fitted, kept: bytes | None) -> "Extractor":
+def _cached(values: tuple, _: tuple, fitted: Fitted, kept: bytes | None) -> "Extractor":
     columns = None if kept is None else np.frombuffer(kept, np.int64)
     return Extractor(Parameters(**dict(values)), fitted, columns)
 
@@ -99,7 +98,9 @@ class Extractor:
     def __init__(self, parameters: Parameters, fitted: Fitted, kept: Array | None) -> None:
         check_choice("normalize", parameters.normalize, ("rms", "l1", None))
         self.parameters, self.fitted, self.kept = parameters, fitted, kept
-        self.network = network = Network.build(parameters, fitted.extra_octaves)
+        decibels = check_positive("dynamic_range", parameters.dynamic_range, _WIDEST_RANGE)
+        self.quietest = 10 ** (-decibels / 20)
+        self.network = network = Network.build(parameters, fitted)
         self.averaging, self.n_frames = None, 1
         if parameters.averaging is not None:
             self.averaging = Averaging.build(parameters.averaging, network)
@@ -167,7 +168,7 @@ class Extractor:
     def coefficients(self, measures: Measures) -> Coefficients:
         framed = np.flatnonzero(self.engine.request.wanted & FRAMES)
         return Coefficients(
-            self.network, measures, self.parameters.normalize, self.averaging, framed
+            self.network, measures, self.parameters.normalize, self.averaging, framed, self.quietest
         )
 
     def features(self, measures: Measures) -> Values:
@@ -238,7 +239,7 @@ class Extractor:
         rows = self._rows_of(1 if mix else file.n_channels, file.path)
         chunks = (executor.load(chunk[rows]) for chunk in file.chunks(mix=mix))
         measures = self.engine.measure(
-            chunks, self.stretch(file.rate, file.path), executor, n_threads, from_file=True
+            chunks, self.stretch(file.rate, file.path), executor, n_threads
         )
         return self.rows(to_numpy(self.features(measures)))[0].astype(self.dtype)
 

@@ -35,7 +35,7 @@ SCALINGS = {"log": "log", "raw": "", "relative": "rel", "floor": "floor"}
 
 FLOOR_FRAME_SECONDS, FLOOR_FRAME_SAMPLES = 0.25, 12_000
 _FLOOR_QUANTILE = 0.2
-_QUIETEST = 1e-6  # of the signal's RMS: where logarithms stop, just above float32's rounding
+_SMALLEST_MEAN = 1e-6  # below this, the signed logarithm of a signal's mean is linear
 _LOWEST_FLOOR = 1e-3  # of the band's own amplitude, so that digital silence is not a noise floor
 _QUIETEST_LEVEL = 1e-20
 
@@ -69,6 +69,7 @@ class Coefficients:
     normalize: str | None
     averaging: Averaging | None
     framed: Array  # the paths in `measures.frames`
+    quietest: float  # the amplitude, over the signal's RMS, at which logarithms stop
 
     def scaled(self, scaling: str, invariant: str) -> Values:
         """Return an invariant of every path. Order 0 keeps the signal's own level."""
@@ -130,7 +131,9 @@ class Coefficients:
     def _log(self, invariant: str, values: Values | None = None) -> Values:
         values = self._at_unit_rms[invariant] if values is None else values
         xp = namespace(values)
-        return xp.log(xp.maximum(values, (_QUIETEST ** self._degree(invariant)).clip(min=1e-300)))
+        return xp.log(
+            xp.maximum(values, (self.quietest ** self._degree(invariant)).clip(min=1e-300))
+        )
 
     def _log_reference(self, invariant: str) -> Values:
         """Return the log of what a relative coefficient is divided by: it has the same degree."""
@@ -152,7 +155,7 @@ class Coefficients:
             paths = like(floor, self.framed[start : start + step])
             quantile = xp.quantile(frames[:, start : start + step], _FLOOR_QUANTILE, axis=2)
             floor[:, paths] = xp.maximum(floor[:, paths], quantile)
-        log_floor = xp.log(floor.clip(min=_QUIETEST**degree))
+        log_floor = xp.log(floor.clip(min=self.quietest**degree))
         return log_floor[:, like(floor, self.network.first_ancestor), None]
 
     def _order_zero(self, invariant: str, logarithm: bool) -> Values:
@@ -162,7 +165,7 @@ class Coefficients:
         if invariant == "mean":
             mean = level.mean[:, None] + local * level.deviation[:, None]
             # The mean has a sign. This is its signed logarithm, made linear around zero.
-            return xp.asinh(mean / _QUIETEST) if logarithm else mean
+            return xp.asinh(mean / _SMALLEST_MEAN) if logarithm else mean
         variance = level.variance[:, None] * (1 if self.averaging is None else local)
         return xp.log(variance.clip(min=_QUIETEST_LEVEL**2)) if logarithm else variance
 

@@ -1,7 +1,8 @@
 """Joint time-frequency features: how the sound that stands above the background moves."""
 
+import copy
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -11,19 +12,27 @@ import scipy.fft
 from scipy.ndimage import uniform_filter1d
 
 from fourierscat.errors import InputError, check_integer, check_positive
-from fourierscat.features import SignalTransformer, check_columns
+from fourierscat.features import SignalTransformer, check_columns, note_channel_names, note_length
 from fourierscat.fourier.arrays import to_numpy
 from fourierscat.fourier.engine import Engine
 from fourierscat.fourier.executor import executor_for
 from fourierscat.fourier.extractor import in_chunks
 from fourierscat.fourier.network import Network, check_sample_rate
-from fourierscat.fourier.parameters import Parameters
+from fourierscat.fourier.parameters import Fitted, Parameters
 from fourierscat.fourier.plan import FRAMES, Request
 from fourierscat.fourier.segments import split_tiers
 from fourierscat.io.audio import AudioFile
 from fourierscat.limits import MAX_CHANNELS, MAX_OCTAVES
 from fourierscat.parallel import count_threads, ordered_map
-from fourierscat.signals import Array, Case, Clip, Signals, as_signals, check_finite
+from fourierscat.signals import (
+    Array,
+    Case,
+    Clip,
+    Signals,
+    as_signals,
+    check_all_finite,
+    check_finite,
+)
 from fourierscat.windows import windows_of
 
 _FRAMES_PER_SECOND = 250
@@ -31,6 +40,7 @@ _RATES = np.array([0, 2, 4, 8, 16, 32, 64])  # of modulation in time, in Hz
 _SCALES = (0, 1 / 16, -1 / 16, 1 / 8, -1 / 8, 1 / 4, -1 / 4)  # along frequency, in cycles per band
 _FLOOR_FRAMES, _FLOOR_QUANTILE = 25, 0.3
 _DYNAMIC_RANGE = 1e-3  # what is this far below the loudest sound is someone else's
+_RESOLUTION = 0.05  # of a row's RMS: storing a sound another way moves a feature this much
 _LONGEST_STRETCH = 30  # seconds that share one noise floor
 
 
@@ -42,15 +52,17 @@ class _Geometry:
 
 
 @lru_cache(maxsize=8)
-def _geometry(sample_rate: float, fmin: float, fmax: float, Q: int) -> _Geometry:
+def _geometry(sample_rate: float, fmin: float, fmax: float, Q: int, fitted: Fitted) -> _Geometry:
     nyquist = check_sample_rate(sample_rate) / 2
     lowest = nyquist / 2**MAX_OCTAVES
     if check_positive("fmin", fmin) < lowest:
         raise InputError(f"fmin must be at least {lowest:.3g} Hz at this sample_rate; got {fmin!r}")
     octaves = math.ceil(math.log2(max(nyquist / fmin, 2)))
-    network = Network.build(Parameters(octaves, Q, sample_rate, fmin, fmax))
+    network = Network.build(Parameters(octaves, Q, sample_rate, fmin, fmax), fitted)
     request = Request(network, np.where(network.order > 0, FRAMES, 0))
-    engine = Engine(request, split_tiers(request), sample_rate / _FRAMES_PER_SECOND)
+    engine = Engine(
+        request, split_tiers(request), sample_rate / _FRAMES_PER_SECOND, needs_level=False
+    )
     bands, ripples, facts = np.arange(len(network) - 1), [], []
     for scale in _SCALES:
         width = min(0.5 / abs(scale), 6) if scale else 3
@@ -135,19 +147,36 @@ class JointScattering(SignalTransformer):
         self.device = device
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the parameters. Nothing is learned."""
-        first = as_signals(X)[0]
+        """Check the parameters and the cases. Nothing is learned."""
+        signals = as_signals(X)
+        check_all_finite(signals)
         executor_for(self.device, "float32")
-        n_channels = len(first) if isinstance(first, np.ndarray) else 1
-        return self.set_state({"n_channels": n_channels, "kept": None})
+        note_length(self, signals)
+        note_channel_names(self, X)
+        n_channels = len(signals[0]) if isinstance(signals[0], np.ndarray) else 1
+        return self._adopt(Fitted(n_channels), None)
+
+    def _adopt(self, fitted: Fitted, kept: Array | None) -> Self:
+        self.fitted_ = fitted
+        self.n_channels_ = fitted.n_channels
+        n_columns = len(self._geometry.columns["index"])
+        self.kept_ = None if kept is None else check_columns(kept, n_columns)
+        return self
+
+    def within(self, top: float) -> Self:
+        return copy.copy(self)._adopt(replace(self.fitted_, top=top), None)
+
+    @property
+    def band_(self) -> tuple[float, float]:
+        hertz = self._geometry.engine.request.network.frequencies[1:, 0]
+        return hertz.min(), hertz.max()
+
+    def resolutions(self) -> Array:
+        return np.full(self.n_columns_, _RESOLUTION)
 
     @property
     def _geometry(self) -> _Geometry:
-        return _geometry(self.sample_rate, self.fmin, self.fmax, self.Q)
-
-    def transform(self, X: Any) -> Array:
-        """Return one row of float32 features per case."""
-        return self.compute(as_signals(X))
+        return _geometry(self.sample_rate, self.fmin, self.fmax, self.Q, self.fitted_)
 
     def compute(self, signals: Signals) -> Array:
         self._check_fitted()
@@ -221,10 +250,13 @@ class JointScattering(SignalTransformer):
         return {"name": np.array(names), "channel": np.zeros(len(names), int)} | table
 
     def get_state(self) -> dict[str, Any]:
-        return {"n_channels": self.n_channels_, "kept": self.kept_}
+        names = "n_channels", "top", "has_first_edges"
+        return {name: getattr(self.fitted_, name) for name in names} | {"kept": self.kept_}
 
     def set_state(self, state: dict[str, Any]) -> Self:
-        kept, n_columns = state["kept"], len(self._geometry.columns["index"])
-        self.n_channels_ = check_integer("n_channels", state["n_channels"], 1, MAX_CHANNELS)
-        self.kept_ = None if kept is None else check_columns(kept, n_columns)
-        return self
+        fitted = Fitted(
+            check_integer("n_channels", state["n_channels"], 1, MAX_CHANNELS),
+            top=None if state["top"] is None else check_positive("top", state["top"]),
+            has_first_edges=bool(state["has_first_edges"]),
+        )
+        return self._adopt(fitted, state["kept"])

@@ -17,6 +17,7 @@ from fourierscat.fourier.plan import BAND, CHILDREN, FRAMES, MEAN, PEAK, SILENT,
 from fourierscat.signals import Array
 
 _RUN = 2048  # terms summed in the working precision before they join a float64 total
+_BLUR_REACH = 6  # deviations, past which a Gaussian is below float32's rounding
 _SLICES = 24  # of a grid's bins, in which a band's energy is looked at
 _ALIAS_SHARE = 0.01  # of V: what a coarse grid may cost if all its aliases were to add up
 
@@ -209,6 +210,25 @@ def _hand_back(bins: Array, at: int, count: int, gain: float, out: Array, out_at
         out[index(2 * out_at + i)] = bins[index(2 * at + i)] * gain
 
 
+@kernel(reorder=True)
+def _remove_ends(bins: Array, n_bins: int, ends: Array, blur: float) -> None:
+    """Take off an envelope's steps at the signal's start and stop (see `ends.py`)."""
+    n_bins = min(n_bins, ends.shape[2])
+    start = stop = 0.0
+    for k in range(n_bins):
+        real, imaginary = bins[index(2 * k)], bins[index(2 * k + 1)]
+        start += ends[0, 0, k].real * real - ends[0, 0, k].imag * imaginary
+        stop += ends[0, 1, k].real * real - ends[0, 1, k].imag * imaginary
+    # A Gaussian, by two products a bin in place of an exp.
+    gain, ratio, change = 1.0, math.exp(-0.5 * blur**2), math.exp(-(blur**2))
+    for k in range(min(n_bins, int(_BLUR_REACH / blur) + 1)):
+        first, second = ends[1, 0, k], ends[1, 1, k]
+        bins[index(2 * k)] -= gain * (start * first.real + stop * second.real)
+        bins[index(2 * k + 1)] -= gain * (start * first.imag + stop * second.imag)
+        gain *= ratio
+        ratio *= change
+
+
 @kernel()
 def cascade(
     roots: Array,
@@ -220,6 +240,7 @@ def cascade(
     power: bool,
     interior: tuple[int, int],
     edges: Array,
+    ends: Array,
     entry_points: tuple[int, int],
     grids: Array,
     choices: Array,
@@ -300,6 +321,8 @@ def cascade(
                 allowed = _ALIAS_SHARE * (min(measured, 1.0) if power else 1.0)
                 if n == step.grid or _worst_alias(band, count, n, energy, work) < allowed:
                     break
+            if wanted & CHILDREN:
+                _remove_ends(spectrum[2 * at :], n_bins, ends, step.blur)
             if not (power and whole):
                 mean[signal, s] = centre * scale
             variance[signal, s] = spread * scale * scale

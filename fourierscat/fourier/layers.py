@@ -17,7 +17,7 @@ from fourierscat.fourier.columns import path_labels, path_table
 from fourierscat.fourier.engine import Engine
 from fourierscat.fourier.executor import Executor
 from fourierscat.fourier.extractor import Extractor, in_chunks
-from fourierscat.fourier.invariants import Coefficients, envelope_of
+from fourierscat.fourier.invariants import envelope_of
 from fourierscat.fourier.plan import BAND, SPECTRUM, Request
 from fourierscat.fourier.segments import Tier
 from fourierscat.io.files import atomic_write
@@ -57,7 +57,7 @@ class Layers:
         measures = engine.measure(in_chunks(samples, executor), stretch, executor)
         (piece,) = measures.pieces
         plan = piece.plan
-        level = Coefficients(network, measures, normalize, None, np.zeros(0, int)).level.item()
+        level = extractor.coefficients(measures).level.item()
         gain, rms = measures.gain(piece).item() * level, measures.level.deviation.item()
 
         def matrix(values: Array, steps: Array, starts: Array, counts: str, at: str) -> Array:

@@ -6,14 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from fourierscat.errors import InputError, check_choice, check_integer, check_positive
+from fourierscat.errors import InputError, NoBand, check_choice, check_integer, check_positive
 from fourierscat.fourier.bank import Filters
-from fourierscat.fourier.parameters import Parameters, as_tuple
+from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple
 from fourierscat.limits import MAX_LAYERS, MAX_OCTAVES, MAX_PATHS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from fourierscat.locks import cached_property
 from fourierscat.signals import Array
 
 BASE_RATE = 48_000
+_SLOWEST_AUDIO = 8000  # Hz
+_HEARD_WIDTHS = 2  # past this many widths from its centre, a filter passes under 2 % of the power
+GAP_SPREADS = 7  # how long a path's response lasts
 ENVELOPE_WIDTHS = 4  # a child centred further out than this many parent widths sees only a tail
 
 
@@ -24,8 +27,14 @@ def check_sample_rate(value: float) -> float:
     return rate
 
 
-def octaves_to_hold(rate: float) -> int:
-    """Return how often `BASE_RATE` must be doubled to hold a recording at `rate`."""
+def rate_to_hold(highest_rate: float) -> float:
+    """Return the features' rate for some recordings: one grid for all audio, or else their own."""
+    if highest_rate < _SLOWEST_AUDIO:
+        return float(highest_rate)
+    return float(BASE_RATE << _octaves_above_base(highest_rate))
+
+
+def _octaves_above_base(rate: float) -> int:
     return max(0, math.ceil(math.log2(rate / BASE_RATE)))
 
 
@@ -44,21 +53,27 @@ class Network:
     periodic: bool
     epsilon: float
     dtype: str
+    #: The frequencies, in radians per sample, within which the signal's level is measured.
+    band: tuple[float, float]
+    has_first_edges: bool
 
     @classmethod
-    def build(cls, parameters: Parameters, extra_octaves: int | None = None) -> "Network":
-        """Check the parameters and list the paths. `extra_octaves` is what files made `fit` add."""
+    def build(cls, parameters: Parameters, fitted: Fitted | None = None) -> "Network":
+        """Check the parameters and list the paths."""
+        fitted = fitted or Fitted()
         check_choice("nonlinearity", parameters.nonlinearity, ("power", "modulus"))
         check_choice("boundary", parameters.boundary, ("taper", "periodic"))
         check_choice("paths", parameters.paths, ("envelope", "all"))
-        rate = None
+        rate = fitted.rate
+        extra_octaves = 0 if rate is None else _octaves_above_base(rate)
         if parameters.sample_rate is not None:
             rate = check_sample_rate(parameters.sample_rate)
             extra_octaves = 0
-        elif extra_octaves is not None:
-            rate = float(BASE_RATE << extra_octaves)
-        layers = _layers(parameters, extra_octaves or 0)
+        layers = _layers(parameters, extra_octaves)
         first = _first_layer(layers[0], parameters, rate)
+        band = 0.0, math.pi
+        if fitted.top is not None and rate is not None:
+            first, band = _within(layers[0], first, parameters, 2 * math.pi * fitted.top / rate)
         filters, parent = _grow(layers, first, parameters.paths == "all")
         return cls(
             layers,
@@ -69,7 +84,14 @@ class Network:
             periodic=parameters.boundary == "periodic",
             epsilon=parameters.epsilon,
             dtype=_dtype_name(parameters),
+            band=band,
+            has_first_edges=fitted.has_first_edges,
         )
+
+    @property
+    def evens_out_ends(self) -> bool:
+        """Whether a steady signal is to read the same at any length."""
+        return not (self.periodic or self.has_first_edges)
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -102,6 +124,10 @@ class Network:
     def frequencies(self) -> Array:
         """Each path's centre in each layer: in Hz, or in cycles per sample if there is no rate."""
         return self.along_paths("centres") / (2 * math.pi) * (self.rate or 1)
+
+    def outlasting(self, n_samples: float) -> Array:
+        """Return which paths respond for longer than a signal lasts."""
+        return GAP_SPREADS * self.spread > n_samples
 
     def along_paths(self, attribute: str) -> Array:
         """Return `(paths, layers)` values of an attribute of `Filters`, NaN past a path's order."""
@@ -162,6 +188,18 @@ def _first_layer(layer: Filters, parameters: Parameters, rate: float | None) -> 
             f"the first layer runs from {hertz[-1]:.4g} to {hertz[0]:.5g} Hz"
         )
     return kept
+
+
+def _within(
+    layer: Filters, first: Array, parameters: Parameters, top: float
+) -> tuple[Array, tuple[float, float]]:
+    """Return those of the `first` filters that hear nothing above `top`, and the band they hear."""
+    reach = _HEARD_WIDTHS * layer.widths
+    first = first[(layer.centres + reach)[first] <= top]
+    if not len(first):
+        raise NoBand("no filter lies within the band that the recordings hold")
+    low = max((layer.centres - reach)[first[-1]], 0) if parameters.fmin else 0
+    return first, (low, (layer.centres + reach)[first[0]])
 
 
 def _grow(layers: tuple[Filters, ...], first: Array, every_child: bool) -> tuple[Array, Array]:

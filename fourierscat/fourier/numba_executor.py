@@ -85,8 +85,8 @@ class NumbaExecutor:
         )
         return out.view(np.result_type(self.dtype, 1j))
 
-    def waveform(self, spectrum: Array, n_bins: int, length: int) -> Array:
-        return scipy.fft.irfft(spectrum[:, :n_bins], length)
+    def waveform(self, spectrum: Array, length: int) -> Array:
+        return scipy.fft.irfft(spectrum, length)
 
     def cascade(
         self,
@@ -94,6 +94,7 @@ class NumbaExecutor:
         spectrum: Array,
         interior: tuple[int, int] | None,
         edges: Array,
+        ends: Array,
         n_threads: int,
     ) -> Outputs:
         grids = _grids.get(plan) or _grids.setdefault(plan, _Grids(plan))
@@ -114,6 +115,7 @@ class NumbaExecutor:
                 plan.power,
                 interior or (0, plan.length),
                 edges,
+                ends,
                 fftw.entry_points(self.dtype),
                 grids.records,
                 grids.choices,

@@ -31,6 +31,19 @@ class Parameters:
     device: str | None = None
     wavelet: Any = "morlet"
     mix_channels: bool = True
+    dynamic_range: float = 120
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """All that a scattering learns from its cases."""
+
+    n_channels: int = 1
+    rate: float | None = None  # set where files, not the user, chose it
+    n_samples: float | None = None  # at the network's rate; local averaging needs it
+    top: float | None = None  # in Hz: nothing above it is read, not even for the level
+    #: Models of format version 1 were trained with longer fades, and on what the ends then added.
+    has_first_edges: bool = False
 
 
 def feature_parameters(parameters: Parameters) -> dict[str, Any]:

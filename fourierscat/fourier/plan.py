@@ -31,6 +31,7 @@ STEP = np.dtype(
         ("spectrum_bins", "i8"),
         ("frames_at", "i8"),
         ("ramp", "f8"),  # half the crossfade between two blocks, in samples
+        ("blur", "f8"),  # the deviation of the Gaussian that smears a step, times a bin's width
     ]
 )
 
@@ -107,6 +108,7 @@ def make_plan(request: Request, length: int, stretch: float) -> Plan:
     steps["wanted"][network.parent[paths]] |= CHILDREN
     steps["bins"][0] = top + 1
     steps["ramp"] = _RAMP_SPREADS * network.spread * stretch
+    steps["blur"] = network.spread * stretch * (2 * math.pi / length) / math.sqrt(2)
     visited = np.zeros(len(network), bool)
     visited[paths] = True
     weights: list[Array] = []

@@ -11,17 +11,19 @@ import numpy as np
 from fourierscat.errors import InputError
 from fourierscat.fourier import lengths
 from fourierscat.fourier.arrays import Moments, Values, namespace
+from fourierscat.fourier.network import GAP_SPREADS, Network
 from fourierscat.fourier.plan import Request
 from fourierscat.limits import MAX_FFT_LENGTH
 from fourierscat.signals import Array
 
-GAP_SPREADS = 7
 _MARGIN_SPREADS = 5
 _RINGING = 4096  # the top filter's edge at Nyquist rings for much longer than its spread
 _MARGINS_PER_BLOCK = 20
 _SHORTEST_BLOCK = 2**18
 _SLOW_TIER_WIDTH = 1 / 32
 _FADE_SECONDS, _FADE_SAMPLES = 0.01, 480
+_FADES_PER_CLIP = 50  # at least, so that an event near the end of a short clip is still heard
+_FIRST_FADES_PER_CLIP = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +67,12 @@ class Segment:
     tier: Tier
     samples: Values
     length: int
-    fade: int
+    fade: float
     offset: Values | None
     lead: int = 0
     origin: int = 0
     interior: tuple[int, int] | None = None
+    holds_ends: tuple[bool, bool] = (True, True)  # whether the signal starts here, and stops
 
     @property
     def own_samples(self) -> tuple[int, int]:
@@ -79,8 +82,23 @@ class Segment:
 
 
 @lru_cache(maxsize=64)
-def fade_in(n_samples: int) -> Array:
-    return np.sin(math.pi / 2 * (np.arange(n_samples) + 0.5) / max(n_samples, 1)) ** 2
+def fade_in(n_samples: float) -> Array:
+    return np.sin(math.pi / 2 * np.arange(0.5, n_samples) / (n_samples or 1)) ** 2
+
+
+def fade_length(network: Network, n_samples: float, stretch: float) -> float:
+    """Return over how many samples each end of a signal is faded."""
+    if network.periodic:
+        return 0
+    longest = _FADE_SAMPLES if network.rate is None else _FADE_SECONDS * network.rate
+    if network.has_first_edges:
+        return int(min(round(longest * stretch), n_samples / _FIRST_FADES_PER_CLIP))
+    return min(longest * stretch, n_samples / _FADES_PER_CLIP)
+
+
+def lost_to_fade(fade: float, power: bool) -> float:
+    """Return how many samples' worth of a steady envelope one fade takes away."""
+    return fade * (5 / 8 if power else 1 / 2)
 
 
 def padded_length(tier: Tier, n_samples: int, stretch: float) -> int:
@@ -118,26 +136,26 @@ def longest_buffer(tier: Tier) -> int:
 class Cutter:
     """Turns a signal that arrives in chunks into segments, holding only what is still needed.
 
-    Only the first and the last block depend on the whole signal: on its mean under a taper, and on
-    each other under periodic edges. They wait for `finish`, so one pass over a file is enough.
-    A signal of up to `longest_whole` samples is never cut.
+    Only the first and the last block depend on the whole signal, through its mean. They wait for
+    `finish`, so one pass over a file is enough. With `keeps_whole`, the signal is never cut.
     """
 
-    def __init__(self, tiers: tuple[Tier, ...], stretch: float, longest_whole: float = 0) -> None:
-        self._tiers, self._stretch, self._longest_whole = tiers, stretch, longest_whole
-        network = tiers[0].request.network
-        fade = _FADE_SAMPLES if network.rate is None else _FADE_SECONDS * network.rate
-        self._fade, self._periodic = round(fade * stretch), network.periodic
+    def __init__(self, tiers: tuple[Tier, ...], stretch: float, keeps_whole: bool = False) -> None:
+        self._tiers = tiers
+        self._stretch = stretch
+        self._keeps_whole = keeps_whole
+        self._network = tiers[0].request.network
+        self._fade = fade_length(self._network, math.inf, stretch)
         self._chunks: deque[tuple[int, Values]] = deque()
         self._n_samples = 0
         self._begin = {tier: -self._overhang(tier) for tier in tiers}
         self._first: dict[Tier, Segment] = {}
 
     def _overhang(self, tier: Tier) -> int:
-        return 0 if self._periodic else math.ceil(GAP_SPREADS * tier.spread * self._stretch)
+        return math.ceil(GAP_SPREADS * tier.spread * self._stretch)
 
     def _margin(self, tier: Tier) -> int:
-        return _margin(tier, self._stretch) + self._fade
+        return _margin(tier, self._stretch) + math.ceil(self._fade)
 
     def _hop(self, tier: Tier) -> int:
         return _block_length(self._margin(tier)) - 2 * self._margin(tier)
@@ -145,7 +163,7 @@ class Cutter:
     def push(self, chunk: Values) -> Iterator[Segment]:
         self._chunks.append((self._n_samples, chunk))
         self._n_samples += chunk.shape[1]
-        if self._n_samples > max(self._longest_whole, _SHORTEST_BLOCK):
+        if self._n_samples > _SHORTEST_BLOCK and not self._keeps_whole:
             for tier in self._tiers:
                 hop = self._hop(tier)
                 # Half a hop stays in reserve, so that the last block is never mostly margin.
@@ -162,19 +180,13 @@ class Cutter:
         n = self._n_samples
         for tier in self._tiers:
             if tier not in self._first:
-                fade = 0 if self._periodic else min(self._fade, n // 4)
+                fade = fade_length(self._network, n, self._stretch)
                 length = padded_length(tier, n, self._stretch)
                 yield Segment(tier, self._gather(0, n), length, fade, level.mean)
                 continue
-            first = replace(self._first[tier], offset=level.mean)
+            yield replace(self._first[tier], offset=level.mean, holds_ends=(True, False))
             last = self._block(tier, n + self._overhang(tier), level.mean)
-            if self._periodic:  # each is the other's margin
-                head, tail, margin = first.samples, last.samples, first.lead
-                join = namespace(head).concat
-                first = replace(first, samples=join([tail[:, -margin:], head], axis=1), lead=0)
-                last = replace(last, samples=join([tail, head[:, :margin]], axis=1))
-            yield first
-            yield last
+            yield replace(last, holds_ends=(False, True))
 
     def _block(self, tier: Tier, end: int, offset: Values | None) -> Segment:
         margin = self._margin(tier)
@@ -188,6 +200,7 @@ class Cutter:
             lead=max(-origin, 0),
             origin=origin,
             interior=(margin, end - origin),
+            holds_ends=(False, False),
         )
 
     def _gather(self, begin: int, end: int) -> Values:

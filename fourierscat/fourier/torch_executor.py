@@ -146,8 +146,8 @@ class TorchExecutor:
         padding = segment.lead, segment.length - segment.lead - n
         return torch.fft.rfft(torch.nn.functional.pad(inside, padding))
 
-    def waveform(self, spectrum: Tensor, n_bins: int, length: int) -> Tensor:
-        return torch.fft.irfft(spectrum[:, :n_bins], length)
+    def waveform(self, spectrum: Tensor, length: int) -> Tensor:
+        return torch.fft.irfft(spectrum, length)
 
     def cascade(
         self,
@@ -155,13 +155,14 @@ class TorchExecutor:
         spectrum: Tensor,
         interior: tuple[int, int] | None,
         edges: Array,
+        ends: Array,
         n_threads: int,
     ) -> Outputs:
         with _device_lock:
             by_device = _stages.setdefault(plan, {})
             if self.device not in by_device:
                 by_device[self.device] = _arrange(plan, self.device)
-            run = _Run(plan, spectrum, interior, edges)
+            run = _Run(plan, spectrum, interior, edges, ends)
             above = spectrum.to(self.dtype.to_complex()) * (1 / plan.length)
             for stage in by_device[self.device]:
                 sizes = [group.weights.numel() for group in stage.groups]
@@ -177,8 +178,14 @@ class _Run:
     """One cascade's results, gathered group by group."""
 
     def __init__(
-        self, plan: Plan, spectrum: Tensor, interior: tuple[int, int] | None, edges: Array
+        self,
+        plan: Plan,
+        spectrum: Tensor,
+        interior: tuple[int, int] | None,
+        edges: Array,
+        ends: Array,
     ) -> None:
+        self.ends = torch.tensor(ends, device=spectrum.device)
         self.plan, self.interior = plan, interior
         self.edges = torch.tensor(edges, device=spectrum.device)
         # Each envelope's true size, the root's last. Envelopes are brought to unit size, or an
@@ -225,7 +232,18 @@ class _Run:
             past = self._tensor((kept[:, None] <= k) & (k < group.steps["bins"][:, None]))
             rest = (_squared(spectra) * past).sum(dim=2)
             self.found["beyond"].append((group.rows, 2 * rest * size**2))
-        return spectra
+        return self._without_ends(group, spectra) if group.wanted & CHILDREN else spectra
+
+    def _without_ends(self, group: _Group, spectra: Tensor) -> Tensor:
+        n_bins = min(self.ends.shape[2], group.n_bins)
+        probes, steps = self.ends[:, :, :n_bins].to(spectra.dtype)
+        k = np.arange(n_bins)
+        is_held = k < group.steps["bins"][:, None]
+        blur = self._tensor(is_held * np.exp(-0.5 * (group.steps["blur"][:, None] * k) ** 2))
+        low = spectra[:, :, :n_bins]
+        levels = (low @ probes.T).real.to(spectra.dtype)
+        evened = low - levels @ steps * blur.to(low.real.dtype)
+        return torch.cat([evened, spectra[:, :, n_bins:]], dim=2)
 
     def _tensor(self, values: Array) -> Tensor:
         return torch.tensor(np.array(values), device=self.size.device)

@@ -1,25 +1,39 @@
 """Fourier scattering as a scikit-learn transformer."""
 
-from dataclasses import asdict
+import copy
+import warnings
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from fourierscat.errors import InputError, check_integer, check_positive
-from fourierscat.features import SignalTransformer, check_columns, note_length
+from fourierscat.errors import InputError, ShortSignalWarning, check_integer, check_positive
+from fourierscat.features import SignalTransformer, check_columns, note_channel_names, note_length
 from fourierscat.fourier.arrays import to_numpy
 from fourierscat.fourier.columns import path_labels, path_table
 from fourierscat.fourier.executor import executor_for
-from fourierscat.fourier.extractor import Extractor, Fitted, extractor_for
+from fourierscat.fourier.extractor import Extractor, extractor_for, fit_to
 from fourierscat.fourier.layers import Layers
-from fourierscat.fourier.parameters import Parameters, feature_parameters
-from fourierscat.io.audio import read_audio
-from fourierscat.limits import MAX_CHANNELS, MAX_OCTAVES
+from fourierscat.fourier.parameters import Fitted, Parameters, feature_parameters
+from fourierscat.io.audio import AudioFile, read_audio
+from fourierscat.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
 from fourierscat.parallel import count_threads
-from fourierscat.signals import Array, Clip, Signals, as_signals, channel_rows, check_finite
+from fourierscat.signals import (
+    Array,
+    Case,
+    Clip,
+    Signals,
+    as_signals,
+    channel_rows,
+    check_all_finite,
+    check_finite,
+)
 from fourierscat.tables import as_records
+
+_CASES_MEASURED = 50
+_LOG_RESOLUTION = 0.1  # in nepers: storing a sound another way moves its logarithms this much
 
 
 class Frames(NamedTuple):
@@ -43,7 +57,8 @@ class FourierScattering(Parameters, SignalTransformer):
         Octaves, and filters per octave.
     sample_rate : float, optional
         In Hz. Arrays are taken to be at this rate, and files at any other are treated as if
-        ideally resampled. Given files and none, `fit` doubles 48 kHz until it holds them all.
+        ideally resampled. Given files and none, `fit` doubles 48 kHz until it holds them all,
+        or takes their own highest rate if that is under 8 kHz.
     fmin, fmax : float, optional
         Drop first-layer filters centred outside these, in Hz.
     nonlinearity : "power" or "modulus"
@@ -69,6 +84,8 @@ class FourierScattering(Parameters, SignalTransformer):
     wavelet : "morlet", "dog" or a `Wavelet`
     mix_channels : bool
         Whether files and `Clip`s are mixed down to one channel. Arrays never are.
+    dynamic_range : float
+        How many decibels under the signal's RMS the logarithms stop.
 
     Examples
     --------
@@ -84,14 +101,46 @@ class FourierScattering(Parameters, SignalTransformer):
         """Check the parameters, and note the cases' channel count and rates."""
         signals = as_signals(X)
         count_threads(self.n_jobs)
-        for index, case in enumerate(signals):
-            samples = case.samples if isinstance(case, Clip) else case
-            if not isinstance(samples, Path) and not np.isfinite(samples).all():
-                check_finite(samples, f"case {index}")
+        check_all_finite(signals)
         note_length(self, signals)
-        self._adopt(Fitted.of(signals, self), None)
+        self._adopt(fit_to(signals, self), None)
+        note_channel_names(self, X)
         executor_for(self.device, self._extractor.network.dtype)
+        self._warn_if_short(signals)
         return self
+
+    def _warn_if_short(self, signals: Signals) -> None:
+        network = self._extractor.network
+        sample = signals[:: max(1, len(signals) // _CASES_MEASURED)]
+        n_samples = np.median([_length(case, network.rate or 1) for case in sample])
+        too_slow = network.outlasting(n_samples)[1:]
+        if 2 * too_slow.sum() > len(too_slow):
+            warnings.warn(
+                f"cases of {n_samples:,.0f} samples are too short for most of the filters: "
+                f"{too_slow.sum():,} of {len(too_slow):,} paths respond for longer than they last, "
+                "and mean little. Lower J, or use longer cases",
+                ShortSignalWarning,
+                stacklevel=3,
+            )
+
+    def within(self, top: float) -> Self:
+        narrowed = copy.copy(self)
+        narrowed._adopt(replace(self.fitted_, top=top), None)
+        return narrowed
+
+    @property
+    def band_(self) -> tuple[float, float] | None:
+        extractor = self._extractor
+        hertz = extractor.network.frequencies[extractor.engine.request.paths, 0]
+        is_known = extractor.network.rate is not None and len(hertz)
+        return (hertz.min(), hertz.max()) if is_known else None
+
+    def resolutions(self) -> Array:
+        table = self._describe()
+        resolutions = np.where(table["scaling"] == "raw", 0, _LOG_RESOLUTION)
+        if self.fitted_.top is not None:  # a recording's mean is its recorder's offset
+            resolutions[(table["order"] == 0) & (table["invariant"] == "S")] = np.inf
+        return resolutions
 
     def _adopt(self, fitted: Fitted, kept: Array | None) -> None:
         extractor = extractor_for(self, fitted)
@@ -105,10 +154,6 @@ class FourierScattering(Parameters, SignalTransformer):
         if self.kept_ is not None and feature_parameters(self) != self._parameters_at_fit:
             raise NotFittedError("parameters changed after columns were pruned; call `fit` again")
         return extractor_for(self, self.fitted_, self.kept_)
-
-    def transform(self, X: Any) -> Array:
-        """Return one row of features per case."""
-        return self.compute(as_signals(X))
 
     def compute(self, signals: Signals) -> Array:
         return self._extractor.transform(signals, self.device, count_threads(self.n_jobs))
@@ -192,9 +237,13 @@ class FourierScattering(Parameters, SignalTransformer):
         if rate is not None and self.mix_channels:
             samples = samples.mean(axis=0, keepdims=True)
         check_finite(samples, "the signal")
-        octaves = self._extractor_or_new(Fitted.of([case], self)).fitted.extra_octaves
+        fitted = self._extractor_or_new(fit_to([case], self)).fitted
         parameters = Parameters(**feature_parameters(self) | changes)
-        return samples, rate, extractor_for(parameters, Fitted(1, octaves))
+        return (
+            samples,
+            rate,
+            extractor_for(parameters, replace(fitted, n_channels=1, n_samples=None)),
+        )
 
     @property
     def sample_rate_(self) -> float | None:
@@ -219,11 +268,24 @@ class FourierScattering(Parameters, SignalTransformer):
         return asdict(self.fitted_) | {"kept": self.kept_}
 
     def set_state(self, state: dict[str, Any]) -> Self:
-        octaves, n_samples = state["extra_octaves"], state["n_samples"]
+        rate, n_samples, top = (
+            None if state[name] is None else check_positive(name, state[name])
+            for name in ("rate", "n_samples", "top")
+        )
         fitted = Fitted(
             check_integer("n_channels", state["n_channels"], 1, MAX_CHANNELS),
-            None if octaves is None else check_integer("extra_octaves", octaves, 0, MAX_OCTAVES),
-            None if n_samples is None else check_positive("n_samples", n_samples),
+            rate and check_positive("rate", rate, 2 * MAX_SAMPLE_RATE),
+            n_samples,
+            top,
+            bool(state["has_first_edges"]),
         )
         self._adopt(fitted, state["kept"])
         return self
+
+
+def _length(case: Case, rate: float) -> float:
+    """Return a case's length in samples at `rate`. A file that does not say counts as long."""
+    if isinstance(case, Path):
+        with AudioFile(case) as file:
+            return (file.stated_seconds or np.inf) * rate
+    return case.samples.shape[1] * rate / case.rate if isinstance(case, Clip) else case.shape[1]

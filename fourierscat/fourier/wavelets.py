@@ -26,6 +26,13 @@ class Wavelet(ABC):
     def support(self, centre: Array, width: Array, epsilon: float) -> tuple[Array, Array]:
         """Return the frequencies outside which the gain is at most `epsilon`."""
 
+    def fingerprint(self) -> bytes:
+        """Return samples of a broad and a narrow filter, which change if the wavelet is changed."""
+        centres, widths = np.array([[1.1], [1.1]]), np.array([[0.4], [0.05]])
+        omega = centres + widths * np.linspace(-2.5, 4, 14)
+        samples = self.response(omega, centres, widths), *self.support(centres, widths, 1e-4)
+        return b"".join(np.asarray(each).tobytes() for each in samples)
+
     def sample(
         self, centres: Array, widths: Array, step: float, starts: Array, counts: Array, out: Array
     ) -> None:

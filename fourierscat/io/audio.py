@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,10 @@ class AudioFile:
 
     def __init__(self, path: str | os.PathLike) -> None:
         self.path = Path(path)
+        #: Gets each chunk before it is mixed down, on the first pass over the file.
+        self.listener: Callable[[Array], None] | None = None
+        #: Reasons to doubt what a job made of this recording.
+        self.cautions: list[str] = []
         self._open()
 
     def _open(self) -> None:
@@ -75,6 +79,16 @@ class AudioFile:
 
     def __exit__(self, *_: object) -> None:
         self._resources.close()
+
+    @property
+    def codec(self) -> str:
+        """The codec's name, which for plain samples says their depth."""
+        return self._stream.codec_context.name
+
+    @property
+    def stated_seconds(self) -> float:
+        """About how long the recording is, without decoding it, or 0 if nothing says."""
+        return _seconds(self._container, self._stream.index) / self.time_expansion
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"cannot read {self.path}: {cause}")
@@ -139,6 +153,7 @@ class AudioFile:
         if self.n_samples:  # a second reader; seeking is not exact in every format
             self._resources.close()
             self._open()
+            self.listener = None
         fifo = av.AudioFifo()
         try:
             for frame in self._frames():
@@ -248,6 +263,8 @@ class AudioFile:
             seconds = (self.n_samples + np.isfinite(samples).all(axis=0).argmin()) / self.rate
             raise self._error(f"it holds NaN or infinity at {seconds:.3f} s")
         self.n_samples += samples.shape[1]
+        if self.listener is not None:
+            self.listener(samples)
         return samples.mean(axis=0, keepdims=True) if mix and self.n_channels > 1 else samples
 
     def warn(self) -> None:

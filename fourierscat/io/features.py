@@ -17,7 +17,7 @@ from fourierscat.io.text import as_inert_text, as_typed
 from fourierscat.signals import Array
 
 TABLE_SUFFIXES = (".csv", ".parquet", ".npz")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VALUES_PER_BATCH = {".csv": 2**19, ".npz": 2**19, ".parquet": 2**22}
 
 

@@ -13,7 +13,8 @@ from fourierscat.io.files import suffix_of
 _CSV_ROW = rb'"(?:[^"]|"")*+"(?:,(?:"(?:[^"]|"")*+"|[-+.\de]++|nan|-?inf|true|false))*+\n'
 _CSV_HEADERS = {
     "extract": rb"file,duration,rate,.*\n",
-    "predict": rb"file,(case,|start,end,)?label,probability(,label_\d+,probability_\d+)*\n",
+    "predict": rb"file,(case,|start,end,)?label,probability"
+    rb"(,label_\d+,probability_\d+)*(,warning)?\n",
     "problems": rb"file,status,message\n",
 }
 _RAVEN_HEADER = rb"Selection\t.*\tSpecies\tProbability(\tBegin Path\tFile Offset \(s\))?\n"

@@ -41,6 +41,7 @@ class Summary:
     sample_rate: float | None = None
     failures: dict[str, str] = field(default_factory=dict)
     damaged: dict[str, str] = field(default_factory=dict)
+    doubtful: dict[str, str] = field(default_factory=dict)  # silent, or too narrow for a model
     notes: Notes = field(default_factory=Notes)  # what the folders held besides
 
 
@@ -195,6 +196,11 @@ class Batch:
                     (np.frombuffer(data, dtype) for data in self._journal.parts(file)),
                 )
 
+    def warnings(self, found: Finished, n_rows: int) -> dict[str, Array]:
+        """Return a file's part of a last column, which a table has if any result is in doubt."""
+        column = np.full(n_rows, "; ".join(found.cautions), object)
+        return {"warning": column} if self.summary.doubtful else {}
+
     def finish(self, write: Callable[[], None]) -> None:
         """Call `write` if any file could be read, and list the problems beside the output."""
 
@@ -205,6 +211,8 @@ class Batch:
                 summary.audio_seconds += found.duration
                 if found.problems:
                     summary.damaged[file] = f"{file}: {'; '.join(found.problems)}"
+                if found.cautions:
+                    summary.doubtful[file] = f"{file}: {'; '.join(found.cautions)}"
             summary.failures = dict(sorted(summary.failures.items()))
             write_results(self._claimed, summary, write)
             if not summary.failures:  # a folder that is only out of reach should keep its results
@@ -247,7 +255,9 @@ def _events(file: str, process: Process, n_threads: int) -> Iterator[Any]:
         with AudioFile(file) as opened:
             yield from enumerate(records.tobytes() for records in process(opened, n_threads))
         duration = opened.n_samples / opened.rate
-        yield Finished(stamp, duration, opened.rate, opened.time_expansion, opened.problems)
+        yield Finished(
+            stamp, duration, opened.rate, opened.time_expansion, opened.problems, opened.cautions
+        )
     except Exception as error:  # whatever one file does, the others still get their turn
         yield failure_message(file, error)
 
@@ -264,6 +274,7 @@ def write_results(output: Output, summary: Summary, write: Callable[[], None]) -
     """List the problems beside the output, and call `write` if any file could be read."""
     problems = [(file, "failed", message) for file, message in summary.failures.items()]
     problems += [(file, "damaged", message) for file, message in summary.damaged.items()]
+    problems += [(file, "doubtful", message) for file, message in summary.doubtful.items()]
     path = problems_path(output.path)
     with output.replacing():
         if problems:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fourierscat.fourier.extractor import Fitted, extractor_for
-from fourierscat.fourier.network import BASE_RATE
-from fourierscat.fourier.parameters import Parameters
+from fourierscat.fourier.extractor import extractor_for
+from fourierscat.fourier.network import BASE_RATE, GAP_SPREADS
+from fourierscat.fourier.parameters import Fitted, Parameters
 from fourierscat.fourier.plan import make_plan
-from fourierscat.fourier.segments import GAP_SPREADS, longest_buffer, padded_length
+from fourierscat.fourier.segments import longest_buffer, padded_length
 from fourierscat.jobs.text import aligned
 from fourierscat.windows import check_duration
 
@@ -21,7 +21,7 @@ def describe_parameters(parameters: Parameters, duration: float = 10, bands: boo
     """Describe a scattering of clips of `duration` seconds. `bands` lists every filter."""
     rate = parameters.sample_rate or BASE_RATE
     n_samples = max(1, round(check_duration("duration", duration) * rate))
-    extractor = extractor_for(parameters, Fitted(1, 0, n_samples))
+    extractor = extractor_for(parameters, Fitted(1, BASE_RATE, n_samples))
     network, to_hertz = extractor.network, rate / (2 * math.pi)
     rows: list[tuple] = [
         (
@@ -68,7 +68,7 @@ def describe_parameters(parameters: Parameters, duration: float = 10, bands: boo
 
     n_bytes, engine = 0, extractor.engine
     for tier in engine.tiers:
-        held = int(min(n_samples, max(longest_buffer(tier), engine.longest_whole(from_file=True))))
+        held = n_samples if engine.keeps_whole else min(n_samples, longest_buffer(tier))
         plan = make_plan(tier.request, padded_length(tier, held, 1.0), 1.0)
         buffers = 3 * plan.length + 2 * (3 + len(network.layers)) * plan.steps["grid"].max(
             initial=0
@@ -82,7 +82,7 @@ def describe_parameters(parameters: Parameters, duration: float = 10, bands: boo
         f"{len(network) - 1:,} paths give {extractor.n_columns:,} columns per channel.\n"
         f"Memory: about {n_bytes / 1e6:.1f} MB of filters and buffers per thread.",
     ]
-    too_slow = GAP_SPREADS * network.spread > n_samples
+    too_slow = network.outlasting(n_samples)
     if too_slow.any():
         lines.append(
             f"A clip of {duration:g} s is too short for the lowest filters: "
@@ -90,6 +90,13 @@ def describe_parameters(parameters: Parameters, duration: float = 10, bands: boo
             f"or use clips of {GAP_SPREADS * network.spread.max() / rate:.2f} s or more."
         )
     return "\n\n".join(lines + [aligned(listed)] * bands)
+
+
+def _listening(model: "SignalClassifier") -> list[str]:
+    if model.band_ is None:
+        return []
+    windows = f", in windows of {model.window_:g} s" if model.window_ else ""
+    return [f"It listens from {model.band_[0]:,.4g} to {model.band_[1]:,.5g} Hz{windows}."]
 
 
 def describe_model(model: "SignalClassifier", top: int | None = None) -> str:
@@ -107,6 +114,7 @@ def describe_model(model: "SignalClassifier", top: int | None = None) -> str:
     return "\n\n".join(
         [
             f"{model}\n{len(model.classes_)} classes: {', '.join(map(str, model.classes_))}",
+            *_listening(model),
             f"It needs {len(channels)} of {model.n_channels_} channels, and "
             f"{model.multiply_accumulates(10_000) / 10_000:,.0f} multiply-accumulates per step.",
             aligned([("Channel", "Name" * bool(model.channel_names_), "Importance"), *channels]),

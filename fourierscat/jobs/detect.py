@@ -17,6 +17,8 @@ from fourierscat.jobs.batch import Batch, Destination, Summary, open_batch
 from fourierscat.jobs.predict import Inputs, fingerprint, hears_audio
 from fourierscat.learn.activity import presence
 from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.listening import listen_to
+from fourierscat.learn.weighting import window_contrasts
 from fourierscat.parallel import on_leader
 from fourierscat.signals import Array, Case
 from fourierscat.windows import check_duration
@@ -46,14 +48,19 @@ def find_detections(
     found: list[list] = []
     latest: dict[int, list] = {}
     for batch, scores in model.scan(recording, window, hop or window / 2, n_threads):
-        weights = batch.contrasts > 0 if steady else presence(batch.contrasts)
+        weights = batch.evidence
+        if steady or not model.weighting.startswith("activity"):
+            clips = [each.clip for each in batch.windows]
+            contrasts = window_contrasts(model.weighting, clips, model.band_)
+            weights = contrasts > 0 if steady else presence(contrasts)
         probabilities = model.head_.probabilities(scores * weights[:, None])
         # With two classes, no evidence at all would still be a probability of a half.
         is_heard = weights >= 0.5
         for row, label in zip(
             *np.nonzero((probabilities >= threshold) & is_reported & is_heard[:, None])
         ):
-            start, end, probability = batch.starts[row], batch.ends[row], probabilities[row, label]
+            start, end = batch.windows[row].start, batch.windows[row].end
+            probability = probabilities[row, label]
             run = latest.get(label)
             if run is not None and start <= run[1] + 1e-4:
                 run[1], run[3] = end, max(run[3], probability)
@@ -96,7 +103,10 @@ def detect(
             raise InputError(f"the model has no class {name!r}; it has {', '.join(labels)}")
 
     def process(file: AudioFile, n_threads: int) -> Iterator[Array]:
-        yield find_detections(model, file, n_threads=n_threads, **settings)
+        profile = listen_to(file)
+        found = find_detections(model, file, n_threads=n_threads, **settings)
+        is_silent, file.cautions = model.doubts(profile)
+        yield found[:0] if is_silent else found
 
     def check_files() -> None:
         if format == "audacity" and len(batch.files) > 1:
@@ -127,7 +137,7 @@ def _choose_format(output: str | os.PathLike, format: str | None) -> str:
 
 def _write(batch: Batch, model: SignalClassifier, format: str) -> None:
     def rows() -> Iterator[Rows]:
-        for file, _, parts in batch.results(DETECTION):
+        for file, finished, parts in batch.results(DETECTION):
             found = next(parts)
             facts = {
                 "file": np.full(len(found), file, object),
@@ -136,7 +146,7 @@ def _write(batch: Batch, model: SignalClassifier, format: str) -> None:
                 "label": model.classes_[found["class"]],
                 "probability": found["probability"].round(6),
             }
-            yield Rows(facts, np.empty((len(found), 0)))
+            yield Rows(facts | batch.warnings(finished, len(found)), np.empty((len(found), 0)))
 
     def selections() -> Iterator[Selection]:
         hertz = np.concatenate([each.feature_table()["frequency1"] for each in model.features_])

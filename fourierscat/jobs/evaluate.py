@@ -10,6 +10,7 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
 from fourierscat.errors import InputError, check_integer
 from fourierscat.io.facts import is_short_code, spelling_key
+from fourierscat.jobs.confounds import confound_notes
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.jobs.predict import in_model_order
 from fourierscat.jobs.train import shared_groups
@@ -89,6 +90,11 @@ class Folds:
     splits: list[Split]
     notes: list[str]
 
+    @property
+    def training(self) -> Array:
+        """The cases that any fold trains on."""
+        return np.unique(np.concatenate([train for train, _ in self.splits]))
+
 
 def make_folds(data: Labelled, n_folds: int = 5) -> Folds:
     """Use the data's own split or folds, or else make stratified ones that keep groups whole."""
@@ -150,21 +156,23 @@ def cross_validate(
 ) -> Evaluation:
     """Score copies of `model`, each trained on one fold's training cases and nothing else."""
     folds = folds or make_folds(data)
-    dataset = dataset or model.prepare(data.cases)
+    dataset = dataset or model.prepare(data.cases, training=folds.training)
     classes, y = encode_classes(data.labels, len(data.labels))
     probabilities, models = np.zeros((len(y), len(classes))), []
+    position = {label: index for index, label in enumerate(classes.tolist())}
     for train, test in folds.splits:
         groups = shared_groups(data.groups[train])
-        models.append(fitted := clone(model).fit_dataset(dataset.subset(train), y[train], groups))
-        probabilities[np.ix_(test, fitted.classes_)] = fitted.predict_proba_dataset(
-            dataset.subset(test)
-        )
+        fitted = clone(model).fit_dataset(dataset.subset(train), data.labels[train], groups)
+        models.append(fitted)
+        known = np.array([position[label] for label in fitted.classes_.tolist()])
+        probabilities[np.ix_(test, known)] = fitted.predict_proba_dataset(dataset.subset(test))
         fitted.channel_names_ = data.channel_names
     rows = np.sort(np.concatenate([test for _, test in folds.splits]))
     names, groups = [data.names[row] for row in rows], data.groups[rows]
     labels = list(map(str, classes))
+    notes = folds.notes + confound_notes(data, folds.splits)
     return Evaluation(
-        folds.method, labels, y[rows], probabilities[rows], names, groups, models, folds.notes
+        folds.method, labels, y[rows], probabilities[rows], names, groups, models, notes
     )
 
 

@@ -10,10 +10,10 @@ import numpy as np
 
 from fourierscat.errors import InputError
 from fourierscat.fourier.executor import executor_for
-from fourierscat.fourier.extractor import Extractor, Fitted, extractor_for
+from fourierscat.fourier.extractor import Extractor, extractor_for, fit_to
 from fourierscat.fourier.invariants import name_of
-from fourierscat.fourier.network import BASE_RATE, Network, octaves_to_hold
-from fourierscat.fourier.parameters import Parameters, as_tuple, feature_parameters
+from fourierscat.fourier.network import BASE_RATE, Network, rate_to_hold
+from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.features import Rows, check_table_path, write_table
 from fourierscat.jobs.batch import Batch, Destination, Summary, open_batch
@@ -48,7 +48,7 @@ def extract(
     if window is not None:
         window = check_duration("window", window)
         hop = check_duration("hop", window if hop is None else hop)
-    dtype = extractor_for(parameters, Fitted(extra_octaves=0)).network.dtype
+    dtype = extractor_for(parameters, Fitted(rate=BASE_RATE)).network.dtype
     executor = on_every_rank(lambda: executor_for(parameters.device, dtype), comm)
 
     destination = Destination(output, "extract", overwrite, journal)
@@ -100,14 +100,14 @@ def extract(
 
 
 def _fit(batch: Batch, parameters: Parameters, window: float | None) -> Extractor:
-    octaves = 0 if parameters.sample_rate else octaves_to_hold(batch.highest_rate() or BASE_RATE)
-    fitted = Fitted(extra_octaves=octaves)
+    highest_rate = parameters.sample_rate or batch.highest_rate() or BASE_RATE
+    fitted = Fitted(rate=rate_to_hold(highest_rate))
     if parameters.averaging is not None or not parameters.mix_channels:
-        rate = Network.build(parameters, octaves).rate or BASE_RATE
+        rate = Network.build(parameters, fitted).rate or BASE_RATE
         if (first := batch.first_readable()) is not None:
             averaging = None if window else parameters.averaging
             plain = replace(Parameters(**feature_parameters(parameters)), averaging=averaging)
-            fitted = Fitted.of([first], plain, octaves)
+            fitted = fit_to([first], plain, highest_rate)
         if window:
             fitted = replace(fitted, n_samples=round(window * rate))
     return extractor_for(parameters, fitted)

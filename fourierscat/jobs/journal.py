@@ -45,6 +45,7 @@ class Finished:
     rate: int
     time_expansion: float
     problems: list[str]
+    cautions: list[str]
 
 
 def stamp_of(file: str) -> str:

@@ -34,6 +34,7 @@ class Labelled:
     files: list[str] = field(default_factory=list)  # everything that was read
     layout: str = "arrays"
     notes: Notes = field(default_factory=Notes)
+    recordings: list[Path] = field(default_factory=list)  # that each excerpt is from
 
     @classmethod
     def of(
@@ -67,6 +68,7 @@ class Labelled:
             labels=self.labels[rows],
             names=[self.names[row] for row in rows],
             groups=self.groups[rows],
+            recordings=[self.recordings[row] for row in rows] if self.recordings else [],
             folds=None,
             is_test=None,
         )
@@ -161,6 +163,7 @@ def load_labelled(
         files=data.files,
         layout=data.layout,
         notes=data.notes,
+        recordings=[first for first, _ in data.recordings],
     )
 
 

@@ -38,7 +38,8 @@ def fingerprint(model: SignalClassifier) -> str:
     features = [
         (each.get_params() | {"n_jobs": None}, each.get_state()) for each in model.features_
     ]
-    parts = map(digest, [features, model.head_, model.window, model.classes_])
+    settings = model.window, model.hop, model.weighting, model.hearing_, model.lengths_
+    parts = map(digest, [features, model.head_, model.classes_, settings])
     return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 
@@ -70,8 +71,9 @@ def predict(
         yield model.head_.probabilities(model.score_recording(file, n_threads)[np.newaxis])
 
     def rows() -> Iterator[Rows]:
-        for file, _, parts in batch.results(np.dtype(float)):
-            yield _rows({"file": np.array([file], object)}, next(parts)[np.newaxis], model, top)
+        for file, found, parts in batch.results(np.dtype(float)):
+            row = _rows({"file": np.array([file], object)}, next(parts)[np.newaxis], model, top)
+            yield replace(row, facts=row.facts | batch.warnings(found, 1))
 
     with open_batch(inputs, destination, model.n_jobs, comm, progress) as batch:
         batch.run(process, fingerprint(model))

@@ -8,34 +8,44 @@ import scipy.fft
 from fourierscat.signals import Array, Clip
 
 _FRAME_SECONDS = 0.02
+_CYCLES_PER_FRAME = 12  # of the band's highest frequency, so that a low band has bins enough
 _LOWEST_HERTZ = 200
 _NARROWEST_BAND = 4  # bins: fewer would flicker in plain noise as if something had happened
 #: Steady noise stays below this contrast, in decibels.
 NOISE_CONTRAST = 7.0
-_CLEAR_CONTRAST = 13.0
+CLEAR_CONTRAST = 13.0
 _TRILL_ALLOWANCE = 0.6  # brings noise to the same contrast under both measures
 
 
 @lru_cache(maxsize=16)
-def _analysis(rate: float) -> tuple[Array, Array]:
+def _analysis(rate: float, band: tuple[float, float] | None) -> tuple[Array, Array]:
     """Return a frame's taper, and the matrix that averages its bins in third-octave bands."""
-    n = scipy.fft.next_fast_len(max(round(_FRAME_SECONDS * rate), 32), real=True)
-    edges = [min(max(2, round(_LOWEST_HERTZ * n / rate)), n // 4)]
-    while (edge := max(edges[-1] + _NARROWEST_BAND, round(edges[-1] * 2 ** (1 / 3)))) <= n // 2:
+    lowest, highest = band or (_LOWEST_HERTZ, np.inf)
+    seconds = max(_FRAME_SECONDS, _CYCLES_PER_FRAME / highest)
+    n = scipy.fft.next_fast_len(max(round(seconds * rate), 32), real=True)
+    first = max(2, round(lowest * n / rate))
+    edges = [first if band else min(first, n // 4)]
+    last = round(min(highest * n / rate, n // 2))
+    while (edge := max(edges[-1] + _NARROWEST_BAND, round(edges[-1] * 2 ** (1 / 3)))) <= last:
         edges.append(edge)
+    if band and edges[0] < n // 2 and (len(edges) == 1 or last >= edges[-1] + _NARROWEST_BAND):
+        edges.append(min(max(last, edges[0] + _NARROWEST_BAND), n // 2))
     low, high, bins = np.array(edges[:-1]), np.array(edges[1:]), np.arange(n // 2 + 1)[:, None]
     bands = ((low <= bins) & (bins < high)) / (high - low)
     return np.hanning(n).astype(np.float32), bands.astype(np.float32)
 
 
-def contrast(clip: Clip) -> float:
-    """Return by how many decibels the most prominent sound exceeds its band's usual level."""
-    taper, bands = _analysis(clip.rate)
+def contrast(clip: Clip, band: tuple[float, float] | None) -> float:
+    """Return by how many decibels the most prominent sound exceeds its own band's usual level.
+
+    It listens between the two frequencies of `band`, or with None to all but rumble.
+    """
+    taper, bands = _analysis(clip.rate, band)
     n_frames = clip.samples.shape[1] // len(taper)
     samples = clip.samples[0]
     if len(clip.samples) > 1:  # a channel that the model does not use may hold anything
         samples = clip.samples[np.isfinite(clip.samples).all(axis=1)].mean(axis=0)
-    if n_frames < 4 or not (size := float(samples.max()) - float(samples.min())):
+    if n_frames < 4 or not bands.size or not (size := float(samples.max()) - float(samples.min())):
         return 0.0
     frames = samples[: n_frames * len(taper)].reshape(n_frames, -1) - np.float32(samples[0])
     spectra = scipy.fft.rfft(frames.astype(np.float32, copy=False) * (taper / np.float32(size)))
@@ -63,7 +73,7 @@ def _quantile(values: Array, share: float) -> Array:
 
 def presence(contrasts: Array) -> Array:
     """Return how far a window's evidence counts: hardly in noise, fully for a clear sound."""
-    return np.interp(contrasts, [NOISE_CONTRAST, _CLEAR_CONTRAST], [0.01, 1])
+    return np.interp(contrasts, [NOISE_CONTRAST, CLEAR_CONTRAST], [0.01, 1])
 
 
 def prominence(contrasts: Array) -> Array:

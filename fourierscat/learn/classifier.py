@@ -1,29 +1,58 @@
 """Features, then selection, then a classifier: one estimator for both transforms."""
 
-import copy
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from fourierscat.errors import InputError, check_choice, check_integer, check_positive
-from fourierscat.features import SignalTransformer, note_length
+from fourierscat.errors import InputError, check_choice, check_integer
+from fourierscat.features import (
+    SignalTransformer,
+    by_channel_names,
+    note_channel_names,
+    note_length,
+)
 from fourierscat.io.audio import AudioFile
-from fourierscat.learn.activity import presence, prominence
-from fourierscat.learn.dataset import Dataset, WindowBatch, check_case, window_batches
+from fourierscat.io.notes import Notes
+from fourierscat.learn.dataset import (
+    AUTO,
+    Dataset,
+    WindowBatch,
+    Windowing,
+    check_case,
+    window_batches,
+)
 from fourierscat.learn.foreign import Foreign
-from fourierscat.learn.heads import CLASSIFIERS, Head
-from fourierscat.learn.labels import encode, encode_classes
+from fourierscat.learn.heads import CLASSIFIERS, Head, Targets
+from fourierscat.learn.hearing import Hearing, Profile
+from fourierscat.learn.labels import case_weights, encode, encode_classes
+from fourierscat.learn.lengths import Lengths
+from fourierscat.learn.listening import (
+    band_of,
+    listen_to,
+    name_of,
+    profile_of,
+    rate_of,
+    seconds_of,
+    warn,
+    without_silence,
+)
+from fourierscat.learn.parts import for_class_numbers, seeded
 from fourierscat.learn.selection import SELECTORS
 from fourierscat.learn.training import Recipe
-from fourierscat.parallel import count_threads, on_every_rank, on_leader, ordered_map
+from fourierscat.learn.weighting import WEIGHTINGS
+from fourierscat.parallel import count_threads, is_leader, on_every_rank, on_leader, ordered_map
 from fourierscat.signals import Array, Case, Signals, as_signals
+from fourierscat.windows import check_duration
 
+_IN_DOUBT = "The label is in doubt, as"
+_TOO_SHORT = "it is much shorter than what the model was trained on"
 _ROWS_PER_BATCH = 256  # their float64 copy stays in cache
 
 
@@ -40,12 +69,20 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
         The most that a selector keeps.
     classifier : "ridge", "forest", "logistic" or a scikit-learn classifier
         It gets standardised features.
-    window : float, optional
-        Learn from half-overlapping windows of this many seconds. A recording's scores are the
-        mean of its windows', weighted by how far each stands above the background.
+    window : float or "auto", optional
+        Learn from windows of this many seconds. A recording's scores are the mean of its windows'.
+        "auto" learns from whole cases, unless they are steady recordings, and scores a case of
+        quite another length at the length that it learned from.
     random_state : int, optional
+        It also seeds any part of your own that has no seed.
     n_jobs : int, optional
         Threads, as in scikit-learn. If set, it replaces that of the features.
+    hop : float, optional
+        Seconds from one window to the next. None is half a window.
+    weighting : "equal", "level" or "activity"
+        Windows weigh the same, or as their RMS, or as far as something in the model's band stands
+        above the background. Under "activity", a window of steady sound is no evidence.
+    class_weight : dict or "balanced", optional
 
     Attributes
     ----------
@@ -57,7 +94,9 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
     feature_importances_, channel_importances_ : array
         Shares that add up to 1, for each selected feature and for each channel seen in `fit`.
     channel_names_ : list or None
-        Set by training on a file that names its channels.
+        Set by training on DataFrames, or on a file that names its channels.
+    band_ : (float, float) or None
+        The lowest and highest frequencies, in Hz, to which the model listens.
 
     Examples
     --------
@@ -75,9 +114,13 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
         selector: str | None = "ridge",
         n_features: int = 500,
         classifier: Any = "ridge",
-        window: float | None = None,
+        window: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
+        *,
+        hop: float | None = None,
+        weighting: str = "equal",
+        class_weight: Any = None,
     ) -> None:
         self.features = features
         self.selector = selector
@@ -86,8 +129,13 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
         self.window = window
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.hop = hop
+        self.weighting = weighting
+        self.class_weight = class_weight
 
-    def fit(self, X: Any, y: Any, groups: Any = None, comm: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, comm: Any = None, *, sample_weight: Any = None
+    ) -> Self:
         """Train. Cases that share a value of `groups` are held out together when tuning the ridge.
 
         With an mpi4py communicator, every rank calls this with the same data and gets the model.
@@ -95,49 +143,103 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
 
         def checked() -> Signals:
             signals = as_signals(X)
-            encode_classes(y, len(signals))
+            case_weights(sample_weight, None, *encode_classes(y, len(signals)))
             return signals
 
-        return self.fit_dataset(self.prepare(on_every_rank(checked, comm), comm), y, groups, comm)
+        dataset = self.prepare(on_every_rank(checked, comm), comm)
+        self.fit_dataset(dataset, y, groups, comm, sample_weight)
+        note_channel_names(self, X)
+        return self
 
-    def prepare(self, X: Any, comm: Any = None) -> Dataset:
-        """Compute the features that depend on no labels and no split, once for many fits."""
+    def prepare(self, X: Any, comm: Any = None, training: Array | None = None) -> Dataset:
+        """Compute the features that depend on no labels, once for many fits.
+
+        Their band is fitted to the `training` cases, or to all.
+        """
         self._check_parameters()
         transformers = [clone(each) for each in self._transformers()]
         n_threads = count_threads(self.n_jobs)
-        if self.window is not None or self.n_jobs is not None:
-            for each in transformers:  # with windows, the threads take a recording each
-                each.set_params(n_jobs=n_threads if self.window is None else 1)
-        return Dataset.build(transformers, as_signals(X), self.window, n_threads, comm)
+        if self.n_jobs is not None:
+            for each in transformers:
+                each.set_params(n_jobs=n_threads)
+        signals = as_signals(X)
+        dataset = Dataset.build(transformers, signals, self._windowing, n_threads, comm, training)
+        if dataset.listening is not None and is_leader(comm):
+            warn(dataset.listening.notes)
+        return dataset
 
-    def fit_dataset(self, dataset: Dataset, y: Any, groups: Any = None, comm: Any = None) -> Self:
+    @property
+    def _windowing(self) -> Windowing | None:
+        return None if self.window is None else Windowing(self.window, self.hop, self.weighting)
+
+    @property
+    def window_(self) -> float | None:
+        """The seconds in the windows that the model was trained on, or None for whole cases."""
+        self._check_fitted()
+        if self.window != AUTO:
+            return self.window
+        return None if self.lengths_ is None else self.lengths_.window
+
+    def fit_dataset(
+        self, dataset: Dataset, y: Any, groups: Any = None, comm: Any = None, weights: Any = None
+    ) -> Self:
         """Train on what `prepare` returned, or on a subset of it."""
         self._check_parameters()
         classes, y = encode_classes(y, len(dataset.signals))
         groups = None if groups is None else encode(groups, len(y), "groups")[1]
+        weights = case_weights(weights, None, classes, y)
+        hearing, is_heard = without_silence(dataset.listening, dataset.signals, y)
+        weights = case_weights(weights * is_heard, self.class_weight, classes, y)
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            dataset = dataset.subset(kept)
+            classes, y = encode_classes(classes[y[kept]], len(kept))
+            weights, groups = weights[kept], None if groups is None else groups[kept]
+        transformers = on_leader(lambda: dataset.fit_transformers(classes[y]), comm)
+        dataset = replace(dataset, transformers=transformers)
+
+        classifier = self.classifier
+        if not isinstance(classifier, str):
+            classifier = for_class_numbers(classifier, classes, self.random_state)
         rng = check_random_state(self.random_state)
-        dataset = replace(dataset, transformers=on_leader(dataset.fit_transformers, comm))
         n_threads = count_threads(self.n_jobs)
-        recipe = Recipe(self.selector, self.n_features, self.classifier, rng, n_threads, comm)
-        columns, head, importances = recipe.train(dataset, y, groups)
+        recipe = Recipe(self.selector, self.n_features, classifier, rng, n_threads, comm)
+        columns, head, importances = recipe.train(dataset, Targets(y, weights, groups))
         importances = (importances + 1e-300) / (importances + 1e-300).sum()
-        kept = dataset.split(columns)
-        self._sources = [index for index, own in enumerate(kept) if len(own)]
-        features = [dataset.transformers[index].keep(kept[index]) for index in self._sources]
+        own = dataset.split(columns)
+        self._sources = [index for index, each in enumerate(own) if len(each)]
+        features = [dataset.transformers[index].keep(own[index]) for index in self._sources]
         note_length(self, dataset.signals)
-        return self.adopt(classes, features, head, importances)
+        lengths = dataset.lengths() if self.window == AUTO else None
+        return self.adopt(classes, features, head, importances, hearing, lengths)
 
     def adopt(
-        self, classes: Array, features: list[SignalTransformer], head: Head, importances: Array
+        self,
+        classes: Array,
+        features: list[SignalTransformer],
+        head: Head,
+        importances: Array,
+        hearing: Hearing | None = None,
+        lengths: Lengths | None = None,
     ) -> Self:
         """Take on fitted parts, from `fit` or from a model file."""
         self._check_parameters()
         self.classes_, self.features_, self.head_ = classes, features, head
+        self.hearing_ = hearing
+        self.lengths_ = lengths
+        self.band_ = band_of(features)
         self.n_channels_ = max(each.n_channels_ for each in features)
         self.channels_ = reduce(np.union1d, (each.channels_ for each in features))
         self.channel_names_: list[str] | None = None
         self.feature_importances_ = importances
         return self
+
+    def set_params(self, **params: Any) -> Self:
+        """As in scikit-learn. `n_jobs` also reaches the features of a fitted model."""
+        if "n_jobs" in params:
+            for each in getattr(self, "features_", []):
+                each.set_params(n_jobs=params["n_jobs"])
+        return super().set_params(**params)
 
     def _transformers(self) -> list[SignalTransformer]:
         if self.features is None:
@@ -149,15 +251,29 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(
                 f"features must be a transformer or a list of them; got {self.features!r}"
             )
-        return [each if isinstance(each, SignalTransformer) else Foreign(each) for each in listed]
+        return [
+            each
+            if isinstance(each, SignalTransformer)
+            else Foreign(seeded(each, self.random_state))
+            for each in listed
+        ]
 
     def _check_parameters(self) -> None:
         check_choice("selector", self.selector, [*SELECTORS, None])
         check_integer("n_features", self.n_features)
         if not hasattr(self.classifier, "fit"):
             check_choice("classifier", self.classifier, CLASSIFIERS)
-        if self.window is not None:
-            check_positive("window", self.window)
+        elif hasattr(self.classifier, "__sklearn_tags__") and is_regressor(self.classifier):
+            name = type(self.classifier).__name__
+            raise InputError(f"classifier must be a classifier, and {name} is a regressor")
+        check_choice("weighting", self.weighting, WEIGHTINGS)
+        if not isinstance(self.class_weight, dict):
+            check_choice("class_weight, if not a dict,", self.class_weight, ["balanced", None])
+        if self.hop is not None and self.window is None:
+            raise InputError("a hop needs a window")
+        for name, seconds in ("window", self.window), ("hop", self.hop):
+            if seconds is not None and (name, seconds) != ("window", AUTO):
+                check_duration(name, seconds)
 
     def predict(self, X: Any) -> Array:
         """Return each case's most probable label."""
@@ -169,6 +285,14 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
         scores = self._scores(X)
         return self.head_.probabilities(scores)
 
+    def decision_function(self, X: Any) -> Array:
+        """Return `(cases, classes)` scores, which rank as the probabilities do.
+
+        With two classes there is one score, which is positive for the second.
+        """
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
     def predict_proba_dataset(self, dataset: Dataset) -> Array:
         """Like `predict_proba`, for another subset of what `fit_dataset` was given."""
         parts = []
@@ -177,45 +301,107 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
             parts.append(
                 pruned.compute(dataset.signals) if table is None else table[:, pruned.kept_]
             )
-        return self.head_.probabilities(dataset.pool(self._head_scores(parts)))
+        scores = dataset.pool(self._head_scores(parts))
+        if dataset.listening and self.hearing_ and self.hearing_.silence is not None:
+            scores[dataset.listening.is_silent] = 0
+        return self.head_.probabilities(scores)
 
     def scan(
         self, case: Case | AudioFile, window: float, hop: float, n_threads: int = 1
     ) -> Iterator[tuple[WindowBatch, Array]]:
         """Yield one recording's windows, a batch at a time, with their scores."""
         self._check_fitted()
-        features = [copy.copy(each).set_params(n_jobs=1) for each in self.features_]
-        for batch in window_batches(features, case, window, hop, n_threads):
+        windowing = Windowing(window, hop, self.weighting)
+        for batch in window_batches(self.features_, case, windowing, n_threads):
             yield batch, self._head_scores(batch.tables)
 
-    def score_recording(self, case: Case | AudioFile, n_threads: int = 1) -> Array:
-        """Return one recording's scores, which `head_.probabilities` takes."""
-        if self.window is None:
+    def score_recording(self, file: AudioFile, n_threads: int = 1) -> Array:
+        """Return the scores that `head_.probabilities` takes. Doubts go to the file's cautions."""
+        profile = listen_to(file)
+        scores = self._score_case(file, n_threads)
+        is_silent, file.cautions = self.doubts(profile)
+        return 0 * scores if is_silent else scores
+
+    def doubts(self, profile: Profile) -> tuple[bool, list[str]]:
+        """Return whether a recording is as good as silent, and any reasons to doubt its label."""
+        if self.hearing_ is None:
+            return False, []
+        if (silent := self.hearing_.why_silent(profile)) is not None:
+            return True, [silent]
+        cautions = [self.hearing_.why_narrow(profile, self.band_)]
+        if self.lengths_ is not None and self.lengths_.is_too_short(profile.seconds):
+            cautions.append(_TOO_SHORT)
+        return False, list(filter(None, cautions))
+
+    def _score_case(self, case: Case | AudioFile, n_threads: int) -> Array:
+        window = self.window_
+        if self.lengths_ is not None:
+            window = self.lengths_.window_for(seconds_of(case, rate_of(self.features_) or 1))
+        if window is None:
             cases: list[Any] = [case]  # transformers of sound take an open file too
-            return self._head_scores([each.compute(cases) for each in self.features_])[0]
-        total, weight = np.zeros(len(self.classes_)), 0.0
-        for batch, scores in self.scan(case, self.window, self.window / 2, n_threads):
-            weights = prominence(batch.contrasts)
-            total, weight = (
-                total + weights * presence(batch.contrasts) @ scores,
-                weight + weights.sum(),
-            )
+            return self._head_scores([t.compute(self._view(cases, t)) for t in self.features_])[0]
+        total = np.zeros(len(self.classes_))
+        weight = 0.0
+        is_steady = self.window == AUTO and self.window_ is not None  # overlaps would add nothing
+        hop = self.hop or (window if is_steady else window / 2)
+        for batch, scores in self.scan(case, window, hop, n_threads):
+            total += batch.weights * batch.evidence @ scores
+            weight += batch.weights.sum()
         return total / weight
 
     def _scores(self, X: Any) -> Array:
         self._check_fitted()
-        signals = as_signals(X)
-        if len(self.features_) == 1 and self.window is None:
+        signals = as_signals(by_channel_names(X, self.channel_names_, self))
+        if self.hearing_ is not None or self.window not in (None, AUTO):
+            return self._score_one_by_one(signals)
+        if self.lengths_ is not None and not self.lengths_.suit(signals):
+            return self._score_in_pieces(signals, self.lengths_)
+        return self._score_whole(signals)
+
+    def _score_in_pieces(self, signals: Signals, lengths: Lengths) -> Array:
+        pieces, notes = [], Notes()
+        for index, case in enumerate(signals):
+            assert isinstance(case, np.ndarray)
+            check_case(case, index, self.features_)
+            pieces.append(lengths.pieces(case))
+            if lengths.is_too_short(case.shape[1]):
+                notes.add(f"{_IN_DOUBT} {_TOO_SHORT}, and was repeated", f"case {index}")
+        warn(notes)
+        counts = np.array(list(map(len, pieces)))
+        scores = self._score_whole([piece for own in pieces for piece in own])
+        return np.add.reduceat(scores, np.cumsum(counts) - counts) / counts[:, None]
+
+    def _score_whole(self, signals: Signals) -> Array:
+        if len(self.features_) == 1:
             return self._head_scores([self.features_[0].compute(signals)])
-        if self.window is None:
-            return self._head_scores([t.compute(self._view(signals, t)) for t in self.features_])
+        return self._head_scores([t.compute(self._view(signals, t)) for t in self.features_])
+
+    def _score_one_by_one(self, signals: Signals) -> Array:
         n_threads = count_threads(self.n_jobs)
+        own_threads = n_threads if len(signals) == 1 else 1
+        rate = rate_of(self.features_) or 1
 
-        def score(index: int) -> Array:
-            check_case(signals[index], index, self.features_)
-            return self.score_recording(signals[index], n_threads if len(signals) == 1 else 1)
+        def score(index: int) -> tuple[Array, list[str]]:
+            case = signals[index]
+            if isinstance(case, Path):
+                with AudioFile(case) as file:
+                    scores = self.score_recording(file, own_threads)
+                file.warn()
+                return scores, file.cautions
+            check_case(case, index, self.features_)
+            scores = self._score_case(case, own_threads)
+            is_silent, cautions = self.doubts(profile_of(case, rate))
+            return 0 * scores if is_silent else scores, cautions
 
-        return np.array(list(ordered_map(score, range(len(signals)), n_threads, ahead=8)))
+        rows, notes = [], Notes()
+        for index, (scores, cautions) in enumerate(
+            ordered_map(score, range(len(signals)), n_threads, ahead=8)
+        ):
+            rows.append(scores)
+            for caution in cautions:
+                notes.add(f"{_IN_DOUBT} {caution}", name_of(signals[index], index))
+        warn(notes)
+        return np.array(rows)
 
     def _view(self, signals: Signals, transformer: SignalTransformer) -> Signals:
         """Where cases have just the channels that the model needs, take one transformer's."""

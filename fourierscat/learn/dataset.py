@@ -1,7 +1,8 @@
 """Cases with their features at hand, so that folds and selectors can share one computation."""
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,46 +12,67 @@ from sklearn.base import clone
 from fourierscat.errors import InputError
 from fourierscat.features import SignalTransformer
 from fourierscat.io.audio import AudioFile
-from fourierscat.learn.activity import contrast, presence, prominence
+from fourierscat.learn.lengths import Lengths
+from fourierscat.learn.listening import Audition, Listening, band_of, rate_of
+from fourierscat.learn.weighting import weigh
 from fourierscat.locks import cached_property
 from fourierscat.parallel import ordered_map, shared_map
 from fourierscat.signals import Array, Case, Clip, Signals, check_finite, samples_of, take
 from fourierscat.windows import Window, in_batches, windows_of
 
+AUTO = "auto"
 _CASES_PER_SHARE = 16
+_STEADY_WINDOWS_PER_CASE = 8
+
+
+@dataclass(frozen=True)
+class Windowing:
+    """Windows of `length` seconds, one every `hop`, and the rule by which they are weighed."""
+
+    length: Any  # or AUTO, until the training recordings have been heard
+    hop: float | None  # None is half a window
+    weighting: str
+
+    def for_training(self, lengths: Lengths) -> "Windowing | None":
+        """A few windows of a steady sound say all that there is to say."""
+        if lengths.window is None:
+            return None
+        hop = max(lengths.window, lengths.usual / _STEADY_WINDOWS_PER_CASE)
+        return Windowing(lengths.window, self.hop or hop, self.weighting)
 
 
 @dataclass(frozen=True, eq=False)
 class WindowBatch:
     """Some windows of one recording, with one table of features per transformer."""
 
-    starts: Array
-    ends: Array
-    contrasts: Array
+    windows: list[Window]
+    weights: Array
+    evidence: Array
     tables: list[Array]
 
 
 def window_batches(
     transformers: Sequence[SignalTransformer],
     case: Case | AudioFile,
-    window: float,
-    hop: float,
+    windowing: Windowing,
     n_threads: int = 1,
 ) -> Iterator[WindowBatch]:
+    band = band_of(transformers)
+    # The threads take a batch each, so the transformers need none of their own.
+    transformers = [copy.copy(each).set_params(n_jobs=1) for each in transformers]
+
     def describe(windows: list[Window]) -> WindowBatch:
         clips = [each.clip for each in windows]
         # Plain arrays stay plain, and so keep their channels apart.
         cases: list[Any] = (
             [clip.samples for clip in clips] if isinstance(case, np.ndarray) else clips
         )
-        return WindowBatch(
-            np.array([each.start for each in windows]),
-            np.array([each.end for each in windows]),
-            np.array([contrast(clip) for clip in clips]),
-            [transformer.compute(cases) for transformer in transformers],
-        )
+        tables = [transformer.compute(cases) for transformer in transformers]
+        return WindowBatch(windows, *weigh(windowing.weighting, clips, band), tables)
 
-    windows = windows_of(case, window, hop, transformers[0].sample_rate_)
+    windows = windows_of(
+        case, windowing.length, windowing.hop or windowing.length / 2, rate_of(transformers)
+    )
     return ordered_map(describe, in_batches(windows), n_threads)
 
 
@@ -67,68 +89,102 @@ def check_case(case: Case, index: int, transformers: Sequence[SignalTransformer]
 class Dataset:
     """One row per case or, with windows, per window. `cases` says whose each row is.
 
-    `tables` holds each transformer's features, or None for one that computes on demand.
+    `tables` holds each transformer's features, or None for one that computes on demand. A row has
+    a share of its case in `weights`, and `evidence` of 1 unless little is heard in it.
     """
 
     signals: Signals
     transformers: list[SignalTransformer]
     tables: list[Array | None]
     cases: Array
-    contrasts: Array | None
+    weights: Array
+    evidence: Array
+    listening: Listening | None = None  # for sound
 
     @classmethod
     def build(
         cls,
         transformers: Sequence[SignalTransformer],
         signals: Signals,
-        window: float | None,
+        windowing: Windowing | None,
         n_threads: int,
         comm: Any = None,
+        training: Array | None = None,
     ) -> "Dataset":
-        """Compute all that does not depend on which cases will be trained on."""
+        """Compute all that depends on no labels. Only the `training` cases decide the band."""
         fitted = [each if each.on_demand else clone(each).fit(signals) for each in transformers]
-        if window is None:
-            tables = [None if t.on_demand else _shared(t.compute, signals, comm) for t in fitted]
-            return cls(signals, fitted, tables, np.arange(len(signals)), None)
-        if any(each.on_demand for each in fitted):
+        is_automatic = windowing is not None and windowing.length == AUTO
+        if windowing is not None and not is_automatic and any(each.on_demand for each in fitted):
             raise InputError(
                 "window is for scattering features; cut series into cases for LightWaveS"
             )
 
-        def describe(index: int) -> list[WindowBatch]:
+        def each_case(function: Callable[[int], Any]) -> list:
+            shares = shared_map(
+                lambda share: list(ordered_map(function, share, n_threads, ahead=8)),
+                _shares(len(signals), comm),
+                comm,
+            )
+            return [result for share in shares for result in share]
+
+        listening = None
+        if not any(each.on_demand for each in fitted) and (rate := rate_of(fitted)) is not None:
+            auditions = each_case(lambda index: Audition.of(signals[index], rate, is_automatic))
+            deciding = np.arange(len(signals)) if training is None else training
+            listening = Listening.of(fitted, signals, auditions, deciding)
+            fitted = listening.transformers
+        if windowing is not None and is_automatic:
+            windowing = None if listening is None else windowing.for_training(listening.lengths)
+        if windowing is None:
+            tables = [None if t.on_demand else _shared(t.compute, signals, comm) for t in fitted]
+            ones = np.ones(len(signals))
+            return cls(signals, fitted, tables, np.arange(len(signals)), ones, ones, listening)
+
+        def describe(index: int) -> list[Array]:
             check_case(signals[index], index, fitted)
-            return list(window_batches(fitted, signals[index], window, window / 2))
+            batches = window_batches(fitted, signals[index], windowing)
+            parts = zip(*((each.weights, each.evidence, *each.tables) for each in batches))
+            weights, *rest = map(np.concatenate, parts)
+            return [weights / weights.sum(), *rest]
 
-        shares = shared_map(
-            lambda share: list(ordered_map(describe, share, n_threads, ahead=8)),
-            _shares(len(signals), comm),
-            comm,
-        )
-        by_case = [batches for share in shares for batches in share]
-        batches = [batch for batches in by_case for batch in batches]
-        counts = [sum(len(batch.starts) for batch in batches) for batches in by_case]
-        return cls(
-            signals,
-            fitted,
-            [np.concatenate(parts) for parts in zip(*(batch.tables for batch in batches))],
-            np.repeat(np.arange(len(signals)), counts),
-            np.concatenate([batch.contrasts for batch in batches]),
-        )
+        by_case = each_case(describe)
+        cases = np.repeat(np.arange(len(signals)), [len(weights) for weights, *_ in by_case])
+        weights, evidence, *by_window = map(np.concatenate, zip(*by_case))
+        return cls(signals, fitted, [*by_window], cases, weights, evidence, listening)
 
-    def subset(self, cases: Array) -> "Dataset":
-        """Keep these cases, given in ascending order."""
-        rows = np.flatnonzero(np.isin(self.cases, cases))
+    @property
+    def has_windows(self) -> bool:
+        return len(self.cases) > len(self.signals)
+
+    def lengths(self) -> Lengths | None:
+        """Return how long the cases are, if that is known."""
+        if self.listening is not None:
+            return self.listening.lengths
+        if not isinstance(self.signals[0], np.ndarray):
+            return None
+        return Lengths.of(np.array([np.asarray(case).shape[1] for case in self.signals]))
+
+    def subset(self, cases: Any) -> "Dataset":
+        """Keep these cases, in this order: their indices, or a mask."""
+        cases = np.arange(len(self.signals))[cases]
+        starts = np.searchsorted(self.cases, np.arange(len(self.signals) + 1))
+        counts = np.diff(starts)[cases]
+        owners = np.repeat(np.arange(len(cases)), counts)
+        rows = np.arange(len(owners)) + (starts[cases] - (np.cumsum(counts) - counts))[owners]
+        listening = self.listening
         return Dataset(
             take(self.signals, cases),
             self.transformers,
             [None if table is None else table[rows] for table in self.tables],
-            np.searchsorted(cases, self.cases[rows]),
-            None if self.contrasts is None else self.contrasts[rows],
+            owners,
+            self.weights[rows],
+            self.evidence[rows],
+            listening and replace(listening, is_silent=listening.is_silent[cases]),
         )
 
-    def fit_transformers(self) -> list[SignalTransformer]:
+    def fit_transformers(self, y: Array) -> list[SignalTransformer]:
         """Fit the transformers that learn from the samples, on these cases alone."""
-        return [clone(t).fit(self.signals) if t.on_demand else t for t in self.transformers]
+        return [clone(t).fit(self.signals, y) if t.on_demand else t for t in self.transformers]
 
     @cached_property
     def _starts(self) -> Array:
@@ -153,19 +209,15 @@ class Dataset:
                 parts.append(table[:, own] if rows is None else table[np.ix_(rows, own)])
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    @cached_property
-    def weights(self) -> Array:
-        """Each row's share of its case."""
-        if self.contrasts is None:
-            return np.ones(len(self.cases))
-        weights = prominence(self.contrasts)
-        return weights / np.bincount(self.cases, weights)[self.cases]
+    def resolutions(self, columns: Array) -> Array:
+        parts = zip(self.transformers, self.split(columns))
+        return np.concatenate([each.resolutions()[own] for each, own in parts])
 
     def pool(self, scores: Array) -> Array:
         """Turn the scores of rows into those of cases."""
-        if self.contrasts is None:
-            return scores
-        shares = self.weights * presence(self.contrasts)
+        shares = self.weights * self.evidence
+        if not self.has_windows:
+            return shares[:, None] * scores
         return scipy.sparse.csr_array((shares, (self.cases, np.arange(len(shares))))) @ scores
 
 

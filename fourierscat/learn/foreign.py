@@ -21,7 +21,7 @@ class Foreign(SignalTransformer):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self.fitted_ = clone(self.transformer).fit(_as_given(X))
+        self.fitted_ = clone(self.transformer).fit(_as_given(X), y)
         self.n_channels_ = len(X[0]) if isinstance(X[0], np.ndarray) else 1
         self.kept_ = None
         self.width_ = self.compute(X[:1]).shape[1]

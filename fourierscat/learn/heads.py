@@ -28,7 +28,8 @@ class Scaler:
     gain: Array
 
     @classmethod
-    def of(cls, values: Array, weights: Array) -> "Scaler":
+    def of(cls, values: Array, weights: Array, resolutions: Array) -> "Scaler":
+        """A column that hardly varies is not magnified past its resolution, nor its noise."""
         shares, deviations = weights / weights.sum(), values - values[0].astype(float)
         offset = shares @ deviations
         deviations -= offset
@@ -36,7 +37,9 @@ class Scaler:
         deviations /= np.where(size > 0, size, 1)  # raw features may be too small to square
         deviation = size * np.sqrt(np.einsum("i,ij,ij->j", shares, deviations, deviations))
         varies = deviation > 1e-300
-        return cls(values[0] + offset, varies / np.where(varies, deviation, 1))
+        return cls(
+            values[0] + offset, varies / np.where(varies, np.hypot(deviation, resolutions), 1)
+        )
 
     def __call__(self, values: Array) -> Array:
         return (values - self.mean) * self.gain
@@ -205,27 +208,40 @@ def _decisions(estimator: Any, values: Array, n_classes: int) -> Array:
     if not hasattr(estimator, "decision_function"):
         return np.eye(n_classes)[estimator.predict(values)]
     decisions = estimator.decision_function(values)
+    if decisions.shape[1:] not in ((), (n_classes,)):
+        raise InputError(f"{type(estimator).__name__} does not give one score for each class")
     return decisions if decisions.ndim == 2 else np.stack([-decisions, decisions], axis=1)
 
 
 Head = LinearHead | ForestHead | EstimatorHead
 
 
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Each case's class number and weight, and its group if cases are to be held out together."""
+
+    y: Array
+    weights: Array
+    groups: Array | None
+
+    def __getitem__(self, cases: Any) -> "Targets":
+        groups = None if self.groups is None else self.groups[cases]
+        return Targets(self.y[cases], self.weights[cases], groups)
+
+
 def fit_head(
-    classifier: Any,
-    values: Array,
-    y: Array,
-    dataset: Dataset,
-    groups: Array | None,
-    seed: int,
-    n_threads: int,
+    classifier: Any, dataset: Dataset, columns: Array, targets: Targets, seed: int, n_threads: int
 ) -> tuple[Head, Array]:
-    """Return a head and each feature's importance. `y` and `groups` have an entry per case."""
-    row_y, weights = y[dataset.cases], dataset.weights
-    if dataset.contrasts is not None:  # each class weighs the same, however long its recordings
-        weights = weights / np.bincount(y)[row_y]
-        weights, groups = weights / weights.mean(), np.arange(len(y)) if groups is None else groups
-    scaler = Scaler.of(values, weights)
+    """Return a head for these columns, and each one's importance."""
+    y, groups = targets.y, targets.groups
+    row_y = y[dataset.cases]
+    weights = dataset.weights * targets.weights[dataset.cases]
+    is_weighted = np.ptp(weights) > 0
+    weights = weights / weights.mean()
+    if dataset.has_windows and groups is None:
+        groups = np.arange(len(y))
+    values = dataset.values(columns)
+    scaler = Scaler.of(values, weights, dataset.resolutions(columns))
     standard = scaler(values)
 
     def linear(coefficients: Array, intercepts: Array) -> tuple[Head, Array]:
@@ -242,13 +258,12 @@ def fit_head(
     if classifier == "ridge":
         row_groups = None if groups is None else groups[dataset.cases]
         coefficients, intercepts, held_out = fit_ridge(standard, row_y, weights, row_groups)
-        factor = fit_sharpness(dataset.pool(held_out), y)
+        factor = fit_sharpness(dataset.pool(held_out), y, targets.weights)
         return linear(factor * coefficients, factor * intercepts)
 
     from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
     from sklearn.linear_model import LogisticRegression
 
-    is_weighted = dataset.contrasts is not None
     if classifier == "forest":
         balance = None if is_weighted else "balanced"
         classifier = RandomForestClassifier(

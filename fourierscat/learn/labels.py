@@ -7,7 +7,10 @@ import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from fourierscat.errors import InputError
+from fourierscat.learn.parts import weights_of_classes
 from fourierscat.signals import Array
+
+_MOST_FRACTIONAL_CLASSES = 8  # a few doses or speeds may be classes; more are a measurement
 
 
 def as_objects(values: Any) -> Array:
@@ -55,6 +58,29 @@ def encode_classes(y: Any, n_cases: int) -> tuple[Array, Array]:
     classes, encoded = encode(y, n_cases)
     if len(classes) < 2:
         raise InputError(f"training needs two classes or more; y has one class, {classes[0]}")
-    if classes.dtype.kind == "f" and (classes % 1).any() and len(classes) > max(2, n_cases / 2):
-        raise InputError("Unknown label type: y holds continuous values, not classes")
+    if classes.dtype.kind == "f":
+        is_many = len(classes) > _MOST_FRACTIONAL_CLASSES
+        is_most = len(classes) > max(2, n_cases / 2)
+        if (is_many or is_most) if (classes % 1).any() else (is_many and is_most):
+            raise InputError(
+                f"Unknown label type: y holds continuous values ({len(classes):,} different "
+                "numbers), and this is a classifier. If they are classes, give them as text"
+            )
     return classes, encoded
+
+
+def case_weights(sample_weight: Any, class_weight: Any, classes: Array, y: Array) -> Array:
+    """Return each case's weight: its own times its class's, as scikit-learn takes them."""
+    weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+    if weights.shape != y.shape:
+        raise InputError(
+            f"sample_weight has shape {weights.shape}; it needs one for each of {len(y)} cases"
+        )
+    if isinstance(class_weight, dict):
+        weights = weights * np.array(weights_of_classes(class_weight, classes), float)[y]
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("weights must be finite and not negative, and not all weights zero")
+    if class_weight == "balanced":
+        totals = np.bincount(y, weights)
+        weights = weights / np.where(totals > 0, totals, 1)[y]
+    return weights

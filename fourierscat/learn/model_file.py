@@ -4,7 +4,7 @@ import json
 import os
 import zipfile
 import zlib
-from dataclasses import fields
+from dataclasses import asdict, fields
 from importlib import import_module
 from typing import Any
 
@@ -17,11 +17,14 @@ from fourierscat.fourier.invariants import name_of
 from fourierscat.io.files import atomic_write
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.heads import EstimatorHead, ForestHead, LinearHead
+from fourierscat.learn.hearing import Hearing
 from fourierscat.learn.labels import as_objects
+from fourierscat.learn.lengths import Lengths
+from fourierscat.learn.migrations import from_version_1
 from fourierscat.limits import MAX_MODEL_BYTES
 from fourierscat.signals import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DOCUMENT = "model.json"
 _HEADS: dict[str, Any] = {"linear": LinearHead, "forest": ForestHead}
 _OURS = ("SignalClassifier", "FourierScattering", "JointScattering", "LightWaveS")
@@ -67,7 +70,8 @@ def load(path: str | os.PathLike) -> Any:
                     f"it has format version {document['format_version']}, which is newer than "
                     f"this fourierscat's {FORMAT_VERSION}; upgrade fourierscat"
                 )
-            return _restore(_decode(document["model"], archive))
+            saved = _decode(document["model"], archive)
+            return _restore(from_version_1(saved) if document["format_version"] == 1 else saved)
     except InputError as error:
         cause = str(error)
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
@@ -85,7 +89,8 @@ def _fitted(model: Any) -> dict[str, Any]:
         raise InputError(f"cannot save a {type(model).__name__}: it is not a fourierscat estimator")
     model._check_fitted()
     if isinstance(model, SignalTransformer):
-        return {"estimator": model, "state": model.get_state()}
+        names = getattr(model, "channel_names_", None)
+        return {"estimator": model, "state": model.get_state(), "channel_names": names}
     head, classes = model.head_, model.classes_
     if isinstance(head, EstimatorHead):
         raise InputError(
@@ -100,24 +105,34 @@ def _fitted(model: Any) -> dict[str, Any]:
         "weights": {field.name: getattr(head, field.name) for field in fields(head)},
         "importances": model.feature_importances_,
         "channel_names": model.channel_names_,
+        "hearing": model.hearing_ and asdict(model.hearing_),
+        "lengths": model.lengths_ and asdict(model.lengths_),
     }
 
 
 def _restore(saved: dict[str, Any]) -> Any:
     model = saved["estimator"]
     if isinstance(model, SignalTransformer):
-        return model.set_state(saved["state"])
+        return _name_channels(model.set_state(saved["state"]), saved["channel_names"])
     features = [_restore(each) for each in saved["features"]]
-    classes, importances, names = saved["classes"], saved["importances"], saved["channel_names"]
+    classes, importances = saved["classes"], saved["importances"]
     classes = as_objects(classes) if isinstance(classes, list) else classes
     head, n_features = (
         _HEADS[saved["head"]](**saved["weights"]),
         sum(f.n_columns_ for f in features),
     )
     head.check(n_features, len(classes))
-    model.adopt(classes, features, head, importances.astype(float))
+    hearing = saved["hearing"] and Hearing(**saved["hearing"])
+    lengths = saved["lengths"] and Lengths(**saved["lengths"])
+    for part in filter(None, [hearing, lengths]):
+        part.check()
+    model.adopt(classes, features, head, importances.astype(float), hearing, lengths)
     if classes.ndim != 1 or importances.shape != (n_features,):
         raise InputError("its classes or importances have the wrong shape")
+    return _name_channels(model, saved["channel_names"])
+
+
+def _name_channels(model: Any, names: Any) -> Any:
     if names is not None and len(names) != model.n_channels_:
         raise InputError("its channel names do not match its channels")
     model.channel_names_ = names and list(map(str, names))
@@ -134,16 +149,19 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         return [_encode(each, arrays) for each in value]
     if isinstance(value, tuple | range):
         return {"tuple": _encode(list(value), arrays)}
-    if isinstance(value, dict):
-        return {"fields": {str(key): _encode(each, arrays) for key, each in value.items()}}
+    if isinstance(value, dict) and all(type(key) is str for key in value):
+        return {"fields": {key: _encode(each, arrays) for key, each in value.items()}}
+    if isinstance(value, dict):  # class weights, whose keys are labels of any type
+        return {"pairs": _encode(list(value.items()), arrays)}
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         arrays.append(value)
         return {"array": len(arrays) - 1}
     name = type(value).__name__
     if name in _CLASSES and type(value) is getattr(import_module(_CLASSES[name]), name):
         parameters = value.get_params(deep=False)
-        # Neither is part of a fitted model: the next machine may have no such device.
+        # Neither is part of a fitted model: the next machine has its own device and cores.
         parameters.pop("device", None)
+        parameters.pop("n_jobs", None)
         if isinstance(parameters.get("random_state"), np.random.RandomState):
             del parameters["random_state"]
         if "dtype" in parameters:
@@ -165,6 +183,8 @@ def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
         return tuple(_decode(content, archive))
     if kind == "fields":
         return {key: _decode(each, archive) for key, each in content.items()}
+    if kind == "pairs":
+        return dict(_decode(content, archive))
     if kind == "array":
         with archive.open(f"{content}.npy") as member:
             array = np.lib.format.read_array(member, allow_pickle=False)

@@ -115,7 +115,7 @@ def softmax(scores: Array) -> Array:
     return shifted / shifted.sum(axis=1, keepdims=True)
 
 
-def fit_sharpness(scores: Array, y: Array) -> float:
+def fit_sharpness(scores: Array, y: Array, weights: Array | None = None) -> float:
     """Return the positive factor, one over a temperature, that makes `softmax` honest on `scores`.
 
     As in Platt's method, n correct cases justify a certainty of (n + 1) / (n + 2) and no more.
@@ -128,7 +128,8 @@ def fit_sharpness(scores: Array, y: Array) -> float:
 
     def log_loss(log_factor: float) -> float:
         factor = np.exp(log_factor) / spread
-        return np.mean(np.log(np.exp(factor * centred).sum(axis=1)) - factor * expected)
+        losses = np.log(np.exp(factor * centred).sum(axis=1)) - factor * expected
+        return np.average(losses, weights=weights)
 
     best = minimize_scalar(log_loss, bounds=(-5, 6), method="bounded", options={"xatol": 0.01})
     return float(np.exp(best.x) / spread)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fourierscat.errors import InputError
 from fourierscat.learn.dataset import Dataset
-from fourierscat.learn.heads import Head, LinearHead, fit_head
+from fourierscat.learn.heads import Head, LinearHead, Targets, fit_head
 from fourierscat.learn.ridge import deal_folds, fit_sharpness
 from fourierscat.learn.selection import SELECTORS, select
 from fourierscat.parallel import on_leader
@@ -26,9 +26,10 @@ class Recipe:
     n_threads: int
     comm: Any
 
-    def train(self, dataset: Dataset, y: Array, groups: Array | None) -> tuple[Array, Head, Array]:
+    def train(self, dataset: Dataset, targets: Targets) -> tuple[Array, Head, Array]:
         """Return the columns kept, a head for them, and their importances."""
-        held_out = self._hold_out(dataset, y, groups)
+        y = targets.y
+        held_out = self._hold_out(dataset, y, targets.groups)
         selections = [np.arange(dataset.n_columns)]
         if self.selector is not None:
             samples = [np.flatnonzero(~held[dataset.cases]) for held in [y < 0, *held_out]]
@@ -50,24 +51,21 @@ class Recipe:
         seed = self.rng.randint(2**31)
 
         def fit(part: Dataset, columns: Array, cases: Any) -> tuple[Head, Array]:
-            own_groups = None if groups is None else groups[cases]
-            values = part.values(columns)
-            return fit_head(
-                self.classifier, values, y[cases], part, own_groups, seed, self.n_threads
-            )
+            return fit_head(self.classifier, part, columns, targets[cases], seed, self.n_threads)
 
         def finish() -> tuple[Array, Head, Array]:
             head, importances = fit(dataset, selections[0], slice(None))
-            scores, labels = [], []
+            scores, cases = [], []
             for held, columns in zip(held_out, selections[1:]):
                 if len(columns):
                     seen, unseen = (dataset.subset(np.flatnonzero(side)) for side in (~held, held))
                     scores.append(
                         unseen.pool(fit(seen, columns, ~held)[0].scores(unseen.values(columns)))
                     )
-                    labels.append(y[held])
+                    cases.append(np.flatnonzero(held))
             if scores and isinstance(head, LinearHead):
-                factor = fit_sharpness(np.vstack(scores), np.concatenate(labels))
+                tested = targets[np.concatenate(cases)]
+                factor = fit_sharpness(np.vstack(scores), tested.y, tested.weights)
                 coefficients, intercepts = head.coefficients * factor, head.intercepts * factor
                 head = replace(head, coefficients=coefficients, intercepts=intercepts)
             return selections[0], head, importances

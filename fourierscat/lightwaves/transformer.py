@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from fourierscat.errors import InputError, check_choice
-from fourierscat.features import SignalTransformer, check_columns, note_length
+from fourierscat.features import SignalTransformer, check_columns, note_channel_names, note_length
 from fourierscat.lightwaves import kernels
 from fourierscat.lightwaves.candidates import LONGEST_SERIES, Candidates
 from fourierscat.lightwaves.kernels import N_STATISTICS
@@ -85,6 +85,7 @@ class LightWaveS(SignalTransformer):
             [mean, 1 / deviation] if self.standardize else [0 * mean, 0 * mean + 1], 1
         )
         note_length(self, cases)
+        note_channel_names(self, X)
         drawn = None
         if self.candidates == "mixed":
             drawn = Candidates.mixed(cases, scaling, check_random_state(self.random_state))
@@ -137,10 +138,6 @@ class LightWaveS(SignalTransformer):
                 Program.compile(self._candidates, self.scaling_, paths, slots, not self.drawn_)
             )
         return self._compiled[0]
-
-    def transform(self, X: Any) -> Array:
-        """Return one row of float32 features per case."""
-        return self.compute(as_signals(X))
 
     def compute(self, signals: Signals) -> Array:
         program = self._program

@@ -18,7 +18,7 @@ from fourierscat.signals import Array
 def _bank(scattering: Parameters, layer: int) -> tuple[Array, Array, float | None]:
     """Return frequencies, the gains there of the filters that one layer uses, and the rate."""
     fitted = getattr(scattering, "fitted_", None)
-    network = Network.build(scattering, fitted and fitted.extra_octaves)
+    network = Network.build(scattering, fitted)
     filters = network.layers[check_integer("layer", layer, 1, len(network.layers)) - 1]
     omega = np.geomspace(filters.centres[-1] / 2, math.pi, 4000)
     used = np.unique(network.filters[network.order >= layer, layer - 1])

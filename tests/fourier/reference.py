@@ -24,21 +24,48 @@ def bank(n, J, Q, epsilon, wavelet="morlet"):
     return filters
 
 
+def fade_length(n, longest=480):
+    return min(longest, n / 50)
+
+
 def prepare(x, boundary, normalize, padding, fade=480):
     x = np.asarray(x, float)
     norm = {"rms": x.std(), "l1": np.abs(x).sum(), None: 1}[normalize]
     if boundary == "periodic":
         return x / norm
     x = (x - x.mean()) / norm
-    fade = min(fade, len(x) // 4)
-    ramp = (1 - np.cos(np.pi * (np.arange(fade) + 0.5) / fade)) / 2
-    x[:fade] *= ramp
-    x[len(x) - fade :] *= ramp[::-1]
+    fade = fade_length(len(x), fade)
+    ramp = (1 - np.cos(np.pi * np.minimum((np.arange(len(x)) + 0.5) / fade, 1))) / 2
+    x *= ramp * ramp[::-1]
     return np.concatenate([x, np.zeros(padding)])
 
 
-def envelopes(x, J, Q, nonlinearity="power", paths="envelope", epsilon=1e-4, wavelet="morlet"):
-    """Yield `(filter indices, spread, envelope)` for every path."""
+def blurred(signal, deviation, delay=0):
+    omega = 2 * np.pi * np.fft.fftfreq(len(signal))
+    gain = np.exp(-((omega * deviation) ** 2) / 2 - 1j * omega * delay)
+    return np.fft.ifft(np.fft.fft(signal) * gain).real
+
+
+def without_ends(envelope, spread, slowest, clip, is_power):
+    """Take off a step at each end of a `clip` of (samples, fade), as high as the envelope there."""
+    n, fade = clip
+    lost = fade * (5 / 8 if is_power else 1 / 2)
+    evened = envelope.copy()
+    for direction in 1, -1:
+        shapes = np.zeros((2, len(envelope)))
+        for shape, n_spreads in zip(shapes, [4, 16]):
+            span = int(np.ceil(min(n_spreads * slowest, n - 2 * lost)))
+            falling = np.cos(np.pi / 2 * (np.arange(span) + 0.5) / span) ** 2
+            shape[:n][::direction][:span] = falling
+        probe, step = (blurred(shape, fade / 5, direction * lost) for shape in shapes)
+        evened -= envelope @ probe / probe.sum() * blurred(step, spread / np.sqrt(2))
+    return evened
+
+
+def envelopes(
+    x, J, Q, nonlinearity="power", paths="envelope", epsilon=1e-4, wavelet="morlet", clip=None
+):
+    """Yield `(filter indices, spread, envelope)` for every path. A `clip` has ends to even out."""
     banks = [bank(len(x), j, q, epsilon, wavelet) for j, q in zip(J, Q)]
 
     def descend(signal, path, widths):
@@ -47,8 +74,14 @@ def envelopes(x, J, Q, nonlinearity="power", paths="envelope", epsilon=1e-4, wav
             if path and paths == "envelope" and mu >= 4 * widths[-1]:
                 continue
             envelope = np.abs(np.fft.ifft(spectrum * gain)) ** (2 if nonlinearity == "power" else 1)
-            yield (*path, i), np.sqrt(sum(w**-2 for w in (*widths, sigma))), envelope
+            spread = np.sqrt(sum(w**-2 for w in (*widths, sigma)))
+            yield (*path, i), spread, envelope
             if len(path) + 1 < len(banks):
+                if clip is not None:
+                    slowest = max(1 / each[-1][1] for each in banks[1:])
+                    envelope = without_ends(
+                        envelope, spread, slowest, clip, nonlinearity == "power"
+                    )
                 yield from descend(envelope, (*path, i), (*widths, sigma))
 
     return descend(x, (), ())
@@ -65,12 +98,24 @@ def scattering(x, J, Q, boundary="taper", normalize="rms", padding=None, fade=48
     n = len(x)
     out = {"S0": np.mean(x), "V0": np.var(x)}
     signal = prepare(x, boundary, normalize, n if padding is None else padding, fade)
-    for path, spread, envelope in envelopes(signal, J, Q, **options):
-        name = "_".join(map(str, (len(path), *path)))
-        duration = n if boundary == "periodic" else n + 7 * spread
-        mean = out["S" + name] = envelope.sum() / duration
+    clip = None if boundary == "periodic" else (n, fade_length(n, fade))
+    spreads = {(): 0}
+    for path, spread, envelope in envelopes(signal, J, Q, clip=clip, **options):
+        name, spreads[path] = "_".join(map(str, (len(path), *path))), spread
+        if clip is None:
+            steady = duration = n
+        elif options.get("nonlinearity") == "modulus":
+            steady, duration = n - clip[1] + spread, n + 7 * spread
+        else:
+            steady = (
+                n - 5 / 4 * clip[1] - (len(path) > 1) * (0.55 * spreads[path[:-1]] + spread / 4)
+            )
+            duration = n + 7 * spread
+        out["S" + name] = envelope.sum() / steady
         out["V" + name] = (
-            envelope.var() if boundary == "periodic" else (envelope**2).sum() / duration - mean**2
+            envelope.var()
+            if clip is None
+            else (envelope**2).sum() / duration - (envelope.sum() / duration) ** 2
         )
         out["max" + name] = envelope.max()
     return out

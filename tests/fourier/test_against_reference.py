@@ -22,7 +22,7 @@ def assert_within_tolerance(transformer, x, expected):
         allowed = 1e-9 if transformer.dtype == "float64" else 1e-3
     allowed = np.where(table["invariant"] == "max", 0.05, allowed)
     assert len(errors) > 5
-    assert {str(n): float(e) for n, e, a in zip(table["name"], errors, allowed) if e >= a} == {}
+    assert {str(n): float(e) for n, e, a in zip(table["name"], errors, allowed) if not e < a} == {}
 
 
 @pytest.mark.parametrize("n", [1024, 1155, 1031], ids=["even", "odd", "prime"])
@@ -99,7 +99,8 @@ def test_local_averaging(boundary, widths, device):
         J, Q, averaging=widths, boundary=boundary, scaling="raw", dtype="float64", device=device
     ).frames(x)
     signal = reference.prepare(x, boundary, "rms", padding=n)
-    paths = [((), 0, signal * x.std()), *reference.envelopes(signal, J, Q)]
+    clip = (n, reference.fade_length(n)) if boundary == "taper" else None
+    paths = [((), 0, signal * x.std()), *reference.envelopes(signal, J, Q, clip=clip)]
     tolerance, times = 1e-9 if boundary == "periodic" else 0.01, frames.times.astype(int)
     assert len(paths) == len(frames.S)
     for path, spread, envelope in paths:

@@ -1,5 +1,7 @@
 """Properties that a reader can check by thought, and the traps that defaults must avoid."""
 
+import warnings
+
 import numpy as np
 import pytest
 import scipy.signal
@@ -186,15 +188,55 @@ def test_blocks_match_one_fft(nonlinearity, monkeypatch, rng, device):
     allowed[
         (table["filter1"] == 0) & (table["scaling"] == "floor") & (nonlinearity == "modulus")
     ] = 1
-    assert table["name"][np.abs(in_blocks - whole) > allowed].tolist() == []
+    assert table["name"][~(np.abs(in_blocks - whole) <= allowed)].tolist() == []
 
 
-def test_a_long_periodic_file_goes_in_blocks_that_wrap_around(tmp_path, rng):
-    x = (rng.normal(size=2**21 + 11) + np.linspace(0, 300, 2**21 + 11)).astype(np.float32)
-    path = write_wav(tmp_path / "a.wav", x, 8000)  # its two ends meet in a loud click
+def test_a_long_periodic_file_is_as_exact_as_an_array(tmp_path):
+    tone = np.sin(0.7 * np.arange(2**21 + 11)).astype(np.float32)
+    path = write_wav(tmp_path / "a.wav", tone, 8000)
     transformer = fs.FourierScattering((3, 7), (2, 1), 8000, boundary="periodic").fit([path])
-    in_blocks, whole = transformer.transform([path, x])
-    assert 0 < np.abs(in_blocks - whole).max() < 0.01
+    from_file, from_array = transformer.transform([path, tone])
+    assert_array_equal(from_file, from_array)
+
+
+@pytest.mark.parametrize("nonlinearity", ["power", "modulus"])
+def test_an_event_near_the_end_of_a_short_series_is_heard(nonlinearity):
+    near, middle = np.zeros((2, 1000))
+    near[40] = middle[500] = 1
+    options = {"J": (4, 5), "Q": (2, 1), "scaling": "raw", "nonlinearity": nonlinearity}
+    (a, table), (b, _) = (features(x, **options) for x in (near, middle))
+    is_s = (table["invariant"] == "S") & (table["order"] > 0)
+    assert (a[is_s] > 0.5 * b[is_s]).all()
+
+
+@pytest.mark.parametrize("nonlinearity", ["power", "modulus"])
+def test_the_s_of_steady_noise_does_not_depend_on_its_length(nonlinearity, rng):
+    transformer = fs.FourierScattering(
+        (3, 6), (4, 1), nonlinearity=nonlinearity, invariants=("mean",), scaling="raw"
+    )
+    long = transformer.fit_transform(rng.normal(size=(4, 2**20))).mean(axis=0)
+    short = transformer.transform(rng.normal(size=(4000, 450))).mean(axis=0)
+    assert 10 * transformer._extractor.network.spread.max() < 450
+    # The top filter is cut at Nyquist and rings, which a modulus adds up.
+    counted = transformer.feature_table()["filter1"] >= (nonlinearity == "modulus")
+    assert_allclose(short[counted], long[counted], rtol=0.05)
+
+
+def test_slow_recordings_get_columns_that_vary_and_audio_keeps_its_own(tmp_path, rng):
+    def names(rate):
+        files = [write_wav(tmp_path / f"{k}.wav", rng.normal(size=30_000), rate) for k in "ab"]
+        rows = (transformer := fs.FourierScattering()).fit_transform(files)
+        return transformer.get_feature_names_out().tolist(), np.mean(rows[0] != rows[1])
+
+    assert names(100)[1] == 1
+    assert names(8000)[0] == names(44100)[0]
+
+
+def test_fit_warns_when_cases_are_too_short_for_most_filters(rng):
+    with pytest.warns(UserWarning, match="100 samples are too short for most of the filters"):
+        fs.FourierScattering().fit(rng.normal(size=(3, 100)))
+    with warnings.catch_warnings(action="error"):
+        fs.FourierScattering(3, 2).fit(rng.normal(size=(3, 100)))
 
 
 def test_a_modulated_tone_peaks_at_its_carrier_and_its_modulation():

@@ -1,0 +1,29 @@
+"""Bringing the documents of earlier model files up to date. They then predict as they did."""
+
+from typing import Any
+
+from fourierscat.errors import check_integer
+from fourierscat.limits import MAX_OCTAVES
+
+_VERSION_1_BASE_RATE = 48_000
+
+
+def from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """Such a model was trained with the first edges, on all frequencies, at any length.
+
+    It keeps those for as long as it is not fitted again.
+    """
+    estimator = saved["estimator"]
+    estimator.set_params(n_jobs=None)
+    if "features" in saved:
+        if estimator.window is not None:
+            estimator.set_params(weighting="activity-v1", class_weight="balanced")
+        features = list(map(from_version_1, saved["features"]))
+        return saved | {"features": features, "hearing": None, "lengths": None}
+    state = saved["state"] | {"top": None, "has_first_edges": True}
+    if "extra_octaves" in state:
+        octaves = state.pop("extra_octaves")
+        if octaves is not None:
+            octaves = check_integer("extra_octaves", octaves, 0, MAX_OCTAVES)
+        state["rate"] = None if octaves is None else float(_VERSION_1_BASE_RATE << octaves)
+    return saved | {"state": state, "channel_names": None}
