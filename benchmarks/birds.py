@@ -13,8 +13,8 @@ from sklearn.preprocessing import FunctionTransformer
 
 import fourierscat as fs
 from fourierscat.jobs.detect import find_detections
-from fourierscat.jobs.evaluate import cross_validate, make_folds
-from fourierscat.jobs.labelled import load_labelled
+from fourierscat.jobs.evaluate import cross_validate, make_folds, score_model
+from fourierscat.jobs.labelled import Labelled, load_labelled
 from fourierscat.jobs.train import train
 from fourierscat.learn.metrics import interval
 
@@ -65,6 +65,39 @@ def digits(data):
     table(
         ["Accuracy", *CLASSIFIERS], scores(load_labelled(need(data / "digits")), models, "accuracy")
     )
+
+
+def stored(path, own_rate, rate, bits):
+    """Return a recording cut down to `own_rate`, as a file of this rate and depth would hold it."""
+    samples, first_rate = fs.read_audio(path)
+    sound = resample_poly(samples.mean(axis=0).astype(float), own_rate, first_rate)
+    step = 2.0 ** (1 - bits)
+    return fs.Clip(
+        (np.round(resample_poly(sound, rate, own_rate) / step) * step).astype("f4"), rate
+    )
+
+
+def rate_grid(data, own_rate, forms, metric):
+    """Train on one fold's training side in each form, and score its test side in every form."""
+    training, test = make_folds(data).splits[0]
+    tests = [
+        Labelled.of([stored(data.cases[i], own_rate, *form) for i in test], data.labels[test])
+        for form in forms
+    ]
+    rows = []
+    for form in forms:
+        clips = [stored(data.cases[index], own_rate, *form) for index in training]
+        for name in "audio", "birds":
+            model = fs.preset(name).set_params(n_jobs=-1).fit(clips, data.labels[training])
+            rows.append((name, form, *(score_model(each, model).scores[metric] for each in tests)))
+    table([metric, "Trained on (Hz, bits)", *map(str, forms)], sorted(rows))
+
+
+def rates(data):
+    forms = [(8000, 16), (16000, 16), (44100, 16), (48000, 24)]
+    rate_grid(load_labelled(need(data / "digits")), 8000, forms, "accuracy")
+    forms = [(22050, 16), (32000, 16), (44100, 24), (96000, 16)]
+    rate_grid(load_labelled(need(data / "birds")), 22050, forms, "map")
 
 
 def seconds_by_loudness(sound):
@@ -155,4 +188,4 @@ def commands(data):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, species, digits, detection, commands)
+    run_parts(__doc__, species, digits, rates, detection, commands)

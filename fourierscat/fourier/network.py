@@ -13,7 +13,7 @@ from fourierscat.limits import MAX_LAYERS, MAX_OCTAVES, MAX_PATHS, MAX_SAMPLE_RA
 from fourierscat.locks import cached_property
 from fourierscat.signals import Array
 
-BASE_RATE = 48_000
+BASE_RATE = 48_000.0
 _SLOWEST_AUDIO = 8000  # Hz
 _HEARD_WIDTHS = 2  # past this many widths from its centre, a filter passes under 2 % of the power
 GAP_SPREADS = 7  # how long a path's response lasts
@@ -31,7 +31,7 @@ def rate_to_hold(highest_rate: float) -> float:
     """Return the features' rate for some recordings: one grid for all audio, or else their own."""
     if highest_rate < _SLOWEST_AUDIO:
         return float(highest_rate)
-    return float(BASE_RATE << _octaves_above_base(highest_rate))
+    return BASE_RATE * 2 ** _octaves_above_base(highest_rate)
 
 
 def _octaves_above_base(rate: float) -> int:

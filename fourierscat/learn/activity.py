@@ -9,6 +9,7 @@ from fourierscat.signals import Array, Clip
 
 _FRAME_SECONDS = 0.02
 _CYCLES_PER_FRAME = 12  # of the band's highest frequency, so that a low band has bins enough
+_SKIRT = 0.9  # a model's lowest filter hears down to this share of its centre
 _LOWEST_HERTZ = 200
 _NARROWEST_BAND = 4  # bins: fewer would flicker in plain noise as if something had happened
 #: Steady noise stays below this contrast, in decibels.
@@ -23,7 +24,7 @@ def _analysis(rate: float, band: tuple[float, float] | None) -> tuple[Array, Arr
     lowest, highest = band or (_LOWEST_HERTZ, np.inf)
     seconds = max(_FRAME_SECONDS, _CYCLES_PER_FRAME / highest)
     n = scipy.fft.next_fast_len(max(round(seconds * rate), 32), real=True)
-    first = max(2, round(lowest * n / rate))
+    first = max(2, int(_SKIRT * lowest * n / rate) if band else round(lowest * n / rate))
     edges = [first if band else min(first, n // 4)]
     last = round(min(highest * n / rate, n // 2))
     while (edge := max(edges[-1] + _NARROWEST_BAND, round(edges[-1] * 2 ** (1 / 3)))) <= last:

@@ -39,10 +39,11 @@ def test_each_format_holds_the_transformers_rows_and_its_parameters(suffix, song
 
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet", "npz"])
-def test_tables_of_every_format_version_still_open(suffix):
-    table = fs.read_features(Path(__file__).parents[1] / "stored" / f"table-v1.{suffix}")
+@pytest.mark.parametrize("version", [1, 2])
+def test_tables_of_every_format_version_still_open(version, suffix):
+    table = fs.read_features(Path(__file__).parents[1] / "stored" / f"table-v{version}.{suffix}")
     assert table.facts["file"].tolist() == ["=tone.wav"]
-    assert table.metadata["format_version"] == 1
+    assert table.metadata["format_version"] == version
     assert table.features[0, table.names.index("logV0")] == pytest.approx(np.log(0.125), abs=1e-4)
 
 

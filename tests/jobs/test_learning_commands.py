@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -13,7 +14,7 @@ from fourierscat.jobs.evaluate import cross_validate, make_folds
 from fourierscat.jobs.labelled import Labelled, load_labelled
 from tests.jobs.conftest import LABELS, read_rows
 from tests.series import make_series, write_long_csv
-from tests.sounds import whistle, write_wav
+from tests.sounds import encode, whistle, write_wav
 
 HOSTILE = list(LABELS)[2]
 
@@ -109,6 +110,46 @@ def test_a_time_expanded_recording_is_timed_by_its_header_in_editors(
         excerpts.append(load_labelled(track).cases[0].samples)
     assert starts[1] == pytest.approx(10 * starts[0])
     assert_array_equal(*excerpts)
+
+
+def test_a_recording_that_a_model_cannot_judge_is_named_in_the_table(bird_model, tmp_path, cli):
+    write_wav(tmp_path / "in/fine.wav", whistle(1200, 3))
+    write_wav(tmp_path / "in/narrow.wav", whistle(1200, 3, 8000), 8000)
+    write_wav(tmp_path / "in/silent.wav", np.zeros(9000))
+    said = cli("predict", bird_model, tmp_path / "in", "-o", tmp_path / "p.csv")
+    fine, narrow, silent = read_rows(tmp_path / "p.csv")
+    assert (fine["warning"], silent["warning"]) == ("", "it is silent")
+    assert f"narrow.wav: {narrow['warning']}" in said
+    assert "stops at 4,000 Hz" in narrow["warning"]
+    said = cli("predict", bird_model, tmp_path / "in", "-o", tmp_path / "d.csv", "--window")
+    assert f"narrow.wav: {narrow['warning']}" in said
+    assert read_rows(tmp_path / "d.csv")[0]["warning"] == ""
+
+
+@pytest.mark.parametrize("fact", ["sample rate", "codec", "duration", None])
+def test_evaluate_says_when_storage_alone_gives_the_class_away(fact, tmp_path, cli, rng):
+    for take in range(12):
+        differs = fact if take % 2 else None
+        rate = 11025 if differs == "sample rate" else 8000
+        sound = 0.1 * rng.normal(size=round(rate * (0.6 if differs == "duration" else 0.4)))
+        path = write_wav(tmp_path / str(take % 2) / f"{take}.wav", sound, rate)
+        if differs == "codec":
+            encode(path, sound, rate, "pcm_s16le")
+    said = cli("evaluate", tmp_path, "--folds", 3)
+    assert re.findall("The (.*) alone predicts", said) == ([fact] if fact else [])
+
+
+def test_the_band_and_the_window_can_be_set_for_training(tmp_path, cli):
+    for take in range(6):
+        call = whistle(40_000 + 9000 * (take % 2), 0.3, 192_000, 20, seed=take)
+        write_wav(tmp_path / "bats" / str(take % 2) / f"{take}.wav", call, 192_000)
+    train = "train", tmp_path / "bats", "-o", tmp_path / "m.fsm", "--preset", "birds"
+    assert "above its band" in cli(*train)
+    assert "warning" not in cli(*train, "--fmin", 20_000, "--fmax", 80_000, "--window", 0.2)
+    model = fs.load(tmp_path / "m.fsm")
+    assert (model.window, model.band_) == (0.2, pytest.approx((20_000, 80_000), rel=0.06))
+    np.savez(tmp_path / "a.npz", **dict(zip("Xy", make_series())))
+    assert "--fmin is for scattering" in cli("evaluate", tmp_path / "a.npz", "--fmin", 3, code=2)
 
 
 def test_commands_begin_with_what_they_read(songs, tmp_path, cli):

@@ -9,7 +9,6 @@ import fourierscat as fs
 from fourierscat.learn import selection
 from fourierscat.learn.heads import ForestHead, Scaler
 from tests.series import make_series
-from tests.sounds import whistle
 
 SCATTERING = fs.FourierScattering(J=(4, 4), Q=(2, 1))
 
@@ -138,15 +137,6 @@ def test_joint_features_know_which_way_a_note_sweeps():
         best = table[moving][row[moving].argmax()]
         assert word in best["name"]
         assert 2000 < best["frequency1"] < 4000
-
-
-@pytest.mark.parametrize("preset", ["birds", "audio"])
-def test_silence_is_never_a_confident_class(preset):
-    y = np.arange(12) % 3
-    clips = [fs.Clip(whistle(1500 * (1 + label), 2, seed=i), 16000) for i, label in enumerate(y)]
-    model = fs.preset(preset).fit(clips, y)
-    assert model.predict_proba(clips).max(axis=1).min() > 0.7
-    assert model.predict_proba([fs.Clip(np.zeros(40000), 16000)]).max() < 0.45
 
 
 def test_bad_training_data_is_named():

@@ -40,9 +40,12 @@ def test_a_pruned_transformer_can_be_saved_alone(tmp_path):
 
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("model-v*.fsm")), ids=lambda path: path.name)
-def test_files_of_every_format_version_still_predict_the_same(path):
+def test_files_of_every_format_version_still_predict_the_same(path, tmp_path):
+    fs.save(fs.load(path), tmp_path / "again.fsm")
     with np.load(path.with_suffix(".npz")) as then:
-        assert_allclose(fs.load(path).predict_proba(then["X"]), then["probabilities"], atol=2e-3)
+        X = [fs.Clip(x, then["rate"].item()) for x in then["X"]] if "rate" in then else then["X"]
+        for file in path, tmp_path / "again.fsm":
+            assert_allclose(fs.load(file).predict_proba(X), then["probabilities"], atol=2e-3)
 
 
 def test_what_cannot_be_stored_is_refused_by_name_and_the_old_file_stays(tmp_path):
