@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -101,6 +102,7 @@ def durations(tier: Tier, n_samples: int, stretch: float, buffered: float) -> Ar
     return np.minimum(n_samples + gap * stretch * network.spread[tier.request.paths], buffered)
 
 
+@lru_cache(maxsize=64)
 def _steady_lengths(tier: Tier, n_samples: int, stretch: float) -> Array:
     """Return each path's sum for a steady envelope of 1, which is what S's sums are divided by."""
     network = tier.request.network

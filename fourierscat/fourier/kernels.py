@@ -210,23 +210,32 @@ def _hand_back(bins: Array, at: int, count: int, gain: float, out: Array, out_at
         out[index(2 * out_at + i)] = bins[index(2 * at + i)] * gain
 
 
-@kernel(reorder=True)
-def _remove_ends(bins: Array, n_bins: int, ends: Array, blur: float) -> None:
+@kernel(reorder=True, inline=True)
+def _decay(x: Any, real: Any) -> Any:
+    """Return exp(-x) to within 1e-5, for x up to 18, in a form that vectorises as exp does not."""
+    u = x * real(1 / 32)
+    root = real(1) - u * (real(1) - u * (real(1 / 2) - u * (real(1 / 6) - u * real(1 / 24))))
+    for _ in range(5):
+        root *= root
+    return root
+
+
+@kernel(reorder=True, inline=True)
+def _remove_ends(spectrum: Array, at: int, n_bins: int, ends: Array, blur: float) -> None:
     """Take off an envelope's steps at the signal's start and stop (see `ends.py`)."""
-    n_bins = min(n_bins, ends.shape[2])
-    start = stop = 0.0
-    for k in range(n_bins):
-        real, imaginary = bins[index(2 * k)], bins[index(2 * k + 1)]
-        start += ends[0, 0, k].real * real - ends[0, 0, k].imag * imaginary
-        stop += ends[0, 1, k].real * real - ends[0, 1, k].imag * imaginary
-    # A Gaussian, by two products a bin in place of an exp.
-    gain, ratio, change = 1.0, math.exp(-0.5 * blur**2), math.exp(-(blur**2))
-    for k in range(min(n_bins, int(_BLUR_REACH / blur) + 1)):
-        first, second = ends[1, 0, k], ends[1, 1, k]
-        bins[index(2 * k)] -= gain * (start * first.real + stop * second.real)
-        bins[index(2 * k + 1)] -= gain * (start * first.imag + stop * second.imag)
-        gain *= ratio
-        ratio *= change
+    real, row = spectrum.dtype.type, ends.shape[2]
+    n_bins = min(n_bins, row // 2)
+    bins = pointer_at(address(spectrum, 2 * at), spectrum)
+    probes = pointer_at(address(ends, 0), spectrum)
+    steps = pointer_at(address(ends, 2 * row), spectrum)
+    start = stop = real(0)
+    for i in range(2 * n_bins):
+        start += probes[i] * bins[i]
+        stop += probes[row + i] * bins[i]
+    rate = real(blur * blur / 2)
+    for i in range(2 * min(n_bins, int(_BLUR_REACH / blur) + 1)):
+        k = real(np.int32(i) >> np.int32(1))
+        bins[i] -= _decay(rate * k * k, real) * (start * steps[i] + stop * steps[row + i])
 
 
 @kernel()
@@ -322,7 +331,7 @@ def cascade(
                 if n == step.grid or _worst_alias(band, count, n, energy, work) < allowed:
                     break
             if wanted & CHILDREN:
-                _remove_ends(spectrum[2 * at :], n_bins, ends, step.blur)
+                _remove_ends(spectrum, at, n_bins, ends, step.blur)
             if not (power and whole):
                 mean[signal, s] = centre * scale
             variance[signal, s] = spread * scale * scale

@@ -115,7 +115,7 @@ class NumbaExecutor:
                 plan.power,
                 interior or (0, plan.length),
                 edges,
-                ends,
+                ends.view(self.dtype),
                 fftw.entry_points(self.dtype),
                 grids.records,
                 grids.choices,

@@ -241,7 +241,7 @@ class _Run:
         is_held = k < group.steps["bins"][:, None]
         blur = self._tensor(is_held * np.exp(-0.5 * (group.steps["blur"][:, None] * k) ** 2))
         low = spectra[:, :, :n_bins]
-        levels = (low @ probes.T).real.to(spectra.dtype)
+        levels = (low @ probes.conj().T).real.to(spectra.dtype)
         evened = low - levels @ steps * blur.to(low.real.dtype)
         return torch.cat([evened, spectra[:, :, n_bins:]], dim=2)
 

@@ -18,6 +18,7 @@ from fourierscat.jobs.predict import Inputs, fingerprint, hears_audio
 from fourierscat.learn.activity import presence
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.listening import listen_to
+from fourierscat.learn.scoring import doubts
 from fourierscat.learn.weighting import window_contrasts
 from fourierscat.parallel import on_leader
 from fourierscat.signals import Array, Case
@@ -105,7 +106,7 @@ def detect(
     def process(file: AudioFile, n_threads: int) -> Iterator[Array]:
         profile = listen_to(file)
         found = find_detections(model, file, n_threads=n_threads, **settings)
-        is_silent, file.cautions = model.doubts(profile)
+        is_silent, file.cautions = doubts(model, profile)
         yield found[:0] if is_silent else found
 
     def check_files() -> None:

@@ -21,6 +21,7 @@ from fourierscat.io.series.preamble import NotSeries
 from fourierscat.io.series.reading import finish
 from fourierscat.jobs.batch import Destination, Summary, failure_message, open_batch, write_results
 from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.scoring import score_recording
 from fourierscat.parallel import on_leader, shared_map
 from fourierscat.signals import Array, Signals
 
@@ -68,7 +69,7 @@ def predict(
         return _predict_series(model, inputs, destination, top, interpolate, comm)
 
     def process(file: AudioFile, n_threads: int) -> Iterator[Array]:
-        yield model.head_.probabilities(model.score_recording(file, n_threads)[np.newaxis])
+        yield model.head_.probabilities(score_recording(model, file, n_threads)[np.newaxis])
 
     def rows() -> Iterator[Rows]:
         for file, found, parts in batch.results(np.dtype(float)):

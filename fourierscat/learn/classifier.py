@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import reduce
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -19,41 +18,31 @@ from fourierscat.features import (
     note_length,
 )
 from fourierscat.io.audio import AudioFile
-from fourierscat.io.notes import Notes
 from fourierscat.learn.dataset import (
     AUTO,
     Dataset,
     WindowBatch,
     Windowing,
-    check_case,
     window_batches,
 )
 from fourierscat.learn.foreign import Foreign
 from fourierscat.learn.heads import CLASSIFIERS, Head, Targets
-from fourierscat.learn.hearing import Hearing, Profile
+from fourierscat.learn.hearing import Hearing
 from fourierscat.learn.labels import case_weights, encode, encode_classes
 from fourierscat.learn.lengths import Lengths
 from fourierscat.learn.listening import (
     band_of,
-    listen_to,
-    name_of,
-    profile_of,
-    rate_of,
-    seconds_of,
     warn,
     without_silence,
 )
 from fourierscat.learn.parts import for_class_numbers, seeded
+from fourierscat.learn.scoring import score_cases, score_rows
 from fourierscat.learn.selection import SELECTORS
 from fourierscat.learn.training import Recipe
 from fourierscat.learn.weighting import WEIGHTINGS
-from fourierscat.parallel import count_threads, is_leader, on_every_rank, on_leader, ordered_map
+from fourierscat.parallel import count_threads, is_leader, on_every_rank, on_leader
 from fourierscat.signals import Array, Case, Signals, as_signals
 from fourierscat.windows import check_duration
-
-_IN_DOUBT = "The label is in doubt, as"
-_TOO_SHORT = "it is much shorter than what the model was trained on"
-_ROWS_PER_BATCH = 256  # their float64 copy stays in cache
 
 
 class SignalClassifier(ClassifierMixin, BaseEstimator):
@@ -301,7 +290,7 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
             parts.append(
                 pruned.compute(dataset.signals) if table is None else table[:, pruned.kept_]
             )
-        scores = dataset.pool(self._head_scores(parts))
+        scores = dataset.pool(score_rows(self, parts))
         if dataset.listening and self.hearing_ and self.hearing_.silence is not None:
             scores[dataset.listening.is_silent] = 0
         return self.head_.probabilities(scores)
@@ -313,114 +302,11 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
         self._check_fitted()
         windowing = Windowing(window, hop, self.weighting)
         for batch in window_batches(self.features_, case, windowing, n_threads):
-            yield batch, self._head_scores(batch.tables)
-
-    def score_recording(self, file: AudioFile, n_threads: int = 1) -> Array:
-        """Return the scores that `head_.probabilities` takes. Doubts go to the file's cautions."""
-        profile = listen_to(file)
-        scores = self._score_case(file, n_threads)
-        is_silent, file.cautions = self.doubts(profile)
-        return 0 * scores if is_silent else scores
-
-    def doubts(self, profile: Profile) -> tuple[bool, list[str]]:
-        """Return whether a recording is as good as silent, and any reasons to doubt its label."""
-        if self.hearing_ is None:
-            return False, []
-        if (silent := self.hearing_.why_silent(profile)) is not None:
-            return True, [silent]
-        cautions = [self.hearing_.why_narrow(profile, self.band_)]
-        if self.lengths_ is not None and self.lengths_.is_too_short(profile.seconds):
-            cautions.append(_TOO_SHORT)
-        return False, list(filter(None, cautions))
-
-    def _score_case(self, case: Case | AudioFile, n_threads: int) -> Array:
-        window = self.window_
-        if self.lengths_ is not None:
-            window = self.lengths_.window_for(seconds_of(case, rate_of(self.features_) or 1))
-        if window is None:
-            cases: list[Any] = [case]  # transformers of sound take an open file too
-            return self._head_scores([t.compute(self._view(cases, t)) for t in self.features_])[0]
-        total = np.zeros(len(self.classes_))
-        weight = 0.0
-        is_steady = self.window == AUTO and self.window_ is not None  # overlaps would add nothing
-        hop = self.hop or (window if is_steady else window / 2)
-        for batch, scores in self.scan(case, window, hop, n_threads):
-            total += batch.weights * batch.evidence @ scores
-            weight += batch.weights.sum()
-        return total / weight
+            yield batch, score_rows(self, batch.tables)
 
     def _scores(self, X: Any) -> Array:
         self._check_fitted()
-        signals = as_signals(by_channel_names(X, self.channel_names_, self))
-        if self.hearing_ is not None or self.window not in (None, AUTO):
-            return self._score_one_by_one(signals)
-        if self.lengths_ is not None and not self.lengths_.suit(signals):
-            return self._score_in_pieces(signals, self.lengths_)
-        return self._score_whole(signals)
-
-    def _score_in_pieces(self, signals: Signals, lengths: Lengths) -> Array:
-        pieces, notes = [], Notes()
-        for index, case in enumerate(signals):
-            assert isinstance(case, np.ndarray)
-            check_case(case, index, self.features_)
-            pieces.append(lengths.pieces(case))
-            if lengths.is_too_short(case.shape[1]):
-                notes.add(f"{_IN_DOUBT} {_TOO_SHORT}, and was repeated", f"case {index}")
-        warn(notes)
-        counts = np.array(list(map(len, pieces)))
-        scores = self._score_whole([piece for own in pieces for piece in own])
-        return np.add.reduceat(scores, np.cumsum(counts) - counts) / counts[:, None]
-
-    def _score_whole(self, signals: Signals) -> Array:
-        if len(self.features_) == 1:
-            return self._head_scores([self.features_[0].compute(signals)])
-        return self._head_scores([t.compute(self._view(signals, t)) for t in self.features_])
-
-    def _score_one_by_one(self, signals: Signals) -> Array:
-        n_threads = count_threads(self.n_jobs)
-        own_threads = n_threads if len(signals) == 1 else 1
-        rate = rate_of(self.features_) or 1
-
-        def score(index: int) -> tuple[Array, list[str]]:
-            case = signals[index]
-            if isinstance(case, Path):
-                with AudioFile(case) as file:
-                    scores = self.score_recording(file, own_threads)
-                file.warn()
-                return scores, file.cautions
-            check_case(case, index, self.features_)
-            scores = self._score_case(case, own_threads)
-            is_silent, cautions = self.doubts(profile_of(case, rate))
-            return 0 * scores if is_silent else scores, cautions
-
-        rows, notes = [], Notes()
-        for index, (scores, cautions) in enumerate(
-            ordered_map(score, range(len(signals)), n_threads, ahead=8)
-        ):
-            rows.append(scores)
-            for caution in cautions:
-                notes.add(f"{_IN_DOUBT} {caution}", name_of(signals[index], index))
-        warn(notes)
-        return np.array(rows)
-
-    def _view(self, signals: Signals, transformer: SignalTransformer) -> Signals:
-        """Where cases have just the channels that the model needs, take one transformer's."""
-        rows = np.searchsorted(self.channels_, transformer.channels_)
-
-        def narrow(samples: Any) -> Any:
-            is_narrowed = isinstance(samples, np.ndarray) and (
-                samples.shape[-2] == len(self.channels_) < self.n_channels_
-            )
-            return samples[..., rows, :] if is_narrowed else samples
-
-        return list(map(narrow, signals)) if isinstance(signals, list) else narrow(signals)
-
-    def _head_scores(self, parts: list[Array]) -> Array:
-        values = parts[0] if len(parts) == 1 else np.hstack(parts)
-        if len(values) <= _ROWS_PER_BATCH:
-            return self.head_.scores(values)
-        starts = range(0, len(values), _ROWS_PER_BATCH)
-        return np.vstack([self.head_.scores(values[at : at + _ROWS_PER_BATCH]) for at in starts])
+        return score_cases(self, as_signals(by_channel_names(X, self.channel_names_, self)))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the selected features' names, in the order of `feature_importances_`."""

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import scipy.fft
@@ -18,18 +19,20 @@ _NEGLIGIBLE = 1e-6  # of a recording's power
 _CLIFF = 1e-2  # a fall in power across Nyquist that no natural sound makes and keeps
 _ROUNDING = 4 * 2.0**-30 / 12  # the power of 16-bit rounding, with room for dither
 _FRAME_SECONDS = 0.02
-_FRAMES_PER_CHUNK = 48
+_FRAMES_PER_CHUNK = 24
 _FEW = 0.2  # of the recordings, which neither narrow a band nor widen it
 _CANCELLED = 1e-3  # of the channels' power, left in their mix
 FAINTEST = 5e-5  # of full scale: dither, which is under two steps of 16 bits
+SILENT = "it is silent"
 _FAR_BELOW = 0.1  # of the level of the quieter training recordings
 
 
 class Profile:
     """One recording's level and spectrum, gathered as its chunks go by."""
 
-    def __init__(self, rate: float) -> None:
+    def __init__(self, rate: float, has_spectrum: bool = True) -> None:
         self.rate = rate
+        self._has_spectrum = has_spectrum
         self._frame = scipy.fft.next_fast_len(max(round(_FRAME_SECONDS * rate), 64), real=True)
         self._hertz = np.fft.rfftfreq(self._frame, 1 / rate)
         self._spectrum = np.zeros(len(self._hertz))
@@ -41,22 +44,25 @@ class Profile:
         """Take the next `(channels, time)` samples."""
         n = chunk.shape[1]
         mix = chunk[0] if len(chunk) == 1 else chunk.mean(axis=0)
-        power = _variance(mix)
+        mix = _centred(mix)
+        power = _power(mix)
         self._n_samples += n
         self._mix_energy += n * power
-        self._channel_energy += n * (power if len(chunk) == 1 else max(map(_variance, chunk)))
-        if power:
-            self._spectrum += n * power * self._shape(mix)
+        self._channel_energy += n * (
+            power if len(chunk) == 1 else max(_power(_centred(c)) for c in chunk)
+        )
+        if power and self._has_spectrum:
+            self._spectrum += n * power * self._shape(mix / math.sqrt(power))
 
     def _shape(self, samples: Array) -> Array:
         """Return each bin's share of the power, from the loudest frames and some of the others."""
         length = min(self._frame, len(samples))
         frames = samples[: len(samples) // length * length].reshape(-1, length)
-        loudest = np.argsort(np.ptp(frames, axis=1))[-_FRAMES_PER_CHUNK // 2 :]
-        spaced = np.arange(0, len(frames), math.ceil(2 * len(frames) / _FRAMES_PER_CHUNK))
-        frames = frames[np.union1d(loudest, spaced)].astype(float)
+        loudest = np.argsort(np.einsum("ij,ij->i", frames, frames))[-_FRAMES_PER_CHUNK // 2 :]
+        spaced = range(0, len(frames), math.ceil(2 * len(frames) / _FRAMES_PER_CHUNK))
+        frames = frames[sorted({*loudest.tolist(), *spaced})]
         frames -= frames.mean(axis=1, keepdims=True)
-        spectra = scipy.fft.rfft(frames * np.blackman(length), self._frame)
+        spectra = scipy.fft.rfft(frames * _taper(length), self._frame)
         power = (spectra.real**2 + spectra.imag**2).sum(axis=0)
         return power / (power.sum() or 1)
 
@@ -85,7 +91,7 @@ class Profile:
         return next(filter(self._ends_by, lower), self.rate / 2)
 
     def _ends_by(self, nyquist: float) -> bool:
-        if self.share_above(_PASSBAND * nyquist) > 0.5:
+        if not self._has_spectrum or self.share_above(_PASSBAND * nyquist) > 0.5:
             return False
         above = self.share_above(_STOPBAND * nyquist)
         rounding = _ROUNDING * self._n_samples / (self._mix_energy or 1)
@@ -99,9 +105,20 @@ class Profile:
         return bool(len(before) and len(after) and after.max() < _CLIFF * np.median(before))
 
 
-def _variance(samples: Array) -> float:
+@lru_cache(maxsize=32)
+def _taper(length: int) -> Array:
+    return np.blackman(length).astype(np.float32)
+
+
+def _centred(samples: Array) -> Array:
+    """Take off the first sample before the mean, so that a constant leaves exactly nothing."""
     centred = samples - samples[0].astype(np.result_type(samples, np.float32))
-    return float(centred.var(dtype=centred.dtype))
+    centred -= centred.mean()
+    return centred
+
+
+def _power(centred: Array) -> float:
+    return float(centred @ centred) / len(centred)
 
 
 def top_of_band(profiles: Sequence[Profile]) -> float | None:
@@ -148,7 +165,7 @@ class Hearing:
         if self.mixes and profile.cancels:
             return "its channels cancel when mixed"
         is_silent = self.silence is not None and profile.level <= self.silence
-        return "it is silent" if is_silent else None
+        return SILENT if is_silent else None
 
     def why_narrow(self, profile: Profile, band: tuple[float, float] | None) -> str | None:
         if band is None or not profile.level:

@@ -91,7 +91,8 @@ class Audition:
     @classmethod
     def of(cls, case: Case, rate: float, wants_steadiness: bool) -> "Audition":
         with _chunks_of(case, rate) as (chunks, rate, stated_seconds):
-            profile, steadiness = Profile(rate), Steadiness(rate)
+            profile = Profile(rate, has_spectrum=not isinstance(case, np.ndarray))
+            steadiness = Steadiness(rate)
             for number, chunk in enumerate(chunks, 1):
                 profile.add(chunk)
                 if wants_steadiness:
