@@ -60,7 +60,7 @@ def encode_streams(path, sounds, rate, codec, *, video_seconds=0):
                 output.mux(video.encode(black))
             output.mux(video.encode(None))
         for stream, sound, layout in zip(streams, sounds, layouts):
-            frame = av.AudioFrame.from_ndarray(np.array(sound, np.float32), "fltp", layout)
+            frame = av.AudioFrame.from_ndarray(np.float32(sound).T.reshape(1, -1), "flt", layout)
             frame.sample_rate = rate
             frame.pts = 0
             output.mux(stream.encode(frame))

@@ -24,7 +24,8 @@ ANY_LENGTH = dict.fromkeys(
 REPEATS = {
     "check_sample_weight_equivalence_on_dense_data": (
         "the ridge is tuned by leaving cases out, and a repeated case is not left out by its twin"
-    )
+    ),
+    "check_sample_weight_equivalence_on_sparse_data": "scikit-learn 1.6 runs it whatever the tags",
 }
 
 

@@ -297,13 +297,22 @@ def _seconds(container: Any, stream_index: int) -> float:
     return float((stream.duration or 0) * (stream.time_base or 0))
 
 
+def _planes(frame: Any) -> list[Any]:
+    """In PyAV 19.0, a frame's own `planes` fails for eight channels or more."""
+    from av.audio.plane import AudioPlane
+
+    plane_at: Any = AudioPlane
+    n_planes = frame.layout.nb_channels if frame.format.is_planar else 1
+    return [plane_at(frame, index) for index in range(n_planes)]
+
+
 def _stored_samples(frame: Any) -> Array:
     """Return `(channels, time)` in the frame's own type. PyAV's `to_ndarray` lacks int64."""
     dtype = _SAMPLE_TYPES[frame.format.packed.name]
     if frame.format.is_planar:
-        return np.stack([np.frombuffer(plane, dtype, frame.samples) for plane in frame.planes])
+        return np.stack([np.frombuffer(plane, dtype, frame.samples) for plane in _planes(frame)])
     n_channels = frame.layout.nb_channels
-    interleaved = np.frombuffer(frame.planes[0], dtype, frame.samples * n_channels)
+    interleaved = np.frombuffer(_planes(frame)[0], dtype, frame.samples * n_channels)
     return interleaved.reshape(-1, n_channels).T
 
 
@@ -314,7 +323,7 @@ def _silence(like: Any, n_samples: int) -> Iterator[Any]:
         frame = av.AudioFrame(like.format.name, like.layout, min(CHUNK, n_samples - start))
         frame.sample_rate, frame.time_base = like.sample_rate, like.time_base
         zero = b"\x80" if like.format.name.startswith("u8") else b"\0"
-        for plane in frame.planes:
+        for plane in _planes(frame):
             plane.update(zero * plane.buffer_size)
         yield frame
 

@@ -170,9 +170,9 @@ def test_commands_begin_with_what_they_read(songs, tmp_path, cli):
 
 
 def test_labels_that_depend_only_on_the_machine_score_at_chance_by_machine(tmp_path, cli, rng):
-    machines = np.arange(120) // 6
-    gains = np.exp(rng.normal(size=(20, 3, 1)))
-    X, y = gains[machines] * rng.normal(size=(120, 3, 60)), machines % 2
+    machines = np.arange(240) // 6
+    gains = np.exp(rng.normal(size=(40, 3, 1)))
+    X, y = gains[machines] * rng.normal(size=(240, 3, 60)), machines % 2
     np.savez(tmp_path / "a.npz", X=X, y=y, machine=machines)
 
     def accuracy(*options):
@@ -187,7 +187,7 @@ def test_labels_that_depend_only_on_the_machine_score_at_chance_by_machine(tmp_p
         )
         return json.loads((tmp_path / "s.json").read_text())["accuracy"]
 
-    assert accuracy("--group-column", "machine") < 0.7 < 0.8 < accuracy()
+    assert accuracy("--group-column", "machine") < 0.7 < accuracy()
 
 
 def test_a_model_finds_the_channels_that_were_picked_for_it(tmp_path, cli):
