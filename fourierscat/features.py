@@ -79,6 +79,12 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
         """The lowest and highest frequencies, in Hz, on which the columns are centred."""
         return None
 
+    def set_band(self, fmin: float | None, fmax: float | None, sample_rate: float | None) -> None:
+        """Before `fit`, take those of these that are not None, and make room for such a band."""
+        raise InputError(
+            f"fmin, fmax and sample_rate are for scattering, which {type(self).__name__} is not"
+        )
+
     def within(self, top: float) -> Self:
         """Return a copy, unpruned, that reads nothing above `top` Hz. It may raise `NoBand`."""
         return self

@@ -1,7 +1,7 @@
 """One check and one form for a collection of signals."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -61,10 +61,13 @@ def _is_frame(case: Any) -> bool:
 
 
 def frame_columns(X: Any) -> list[str] | None:
-    """Return the first case's column names, if `X` is a list of DataFrames that have them."""
-    if not (isinstance(X, list | tuple) and X and _is_frame(X[0])):
+    """Return the first case's column names, if the cases are DataFrames that have them."""
+    if isinstance(X, np.ndarray) and X.dtype.kind != "O":
         return None
-    names = list(X[0].columns)
+    first: Any = next(iter(X), None) if isinstance(X, Collection) and not _is_frame(X) else None
+    if not _is_frame(first):
+        return None
+    names = list(first.columns)
     is_named = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
     return names if is_named else None
 
@@ -112,7 +115,7 @@ def as_case(case: Any, name: str) -> Case:
 def as_samples(case: Any, name: str) -> Array:
     """Return one signal as `(channels, time)`. A DataFrame has a row per step."""
     try:
-        samples = _as_array(case).T if _is_frame(case) else _as_array(case)
+        samples = _frame_samples(case) if _is_frame(case) else _as_array(case)
     except ValueError:
         raise InputError(f"the channels of {name} differ in length") from None
     if samples.ndim not in (1, 2):
@@ -120,6 +123,12 @@ def as_samples(case: Any, name: str) -> Array:
     if samples.size == 0:
         raise InputError(f"{name} is empty")
     return _check_channels(_as_numbers(np.atleast_2d(samples), name), name)
+
+
+def _frame_samples(frame: Any) -> Array:
+    """Columns that have numbers for names go in the order of those."""
+    is_numbered = np.asarray(frame.columns).dtype.kind in "iu"
+    return _as_array(frame.sort_index(axis=1) if is_numbered else frame).T
 
 
 def _as_array(values: Any) -> Array:

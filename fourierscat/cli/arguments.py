@@ -86,6 +86,10 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
     _add_verbose(parser)
 
 
+def seconds(text: str) -> float | str:
+    return text if text == "none" else float(text)
+
+
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
@@ -113,7 +117,7 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--fmin", type=float, metavar="HZ", help="the lowest frequency listened to")
     add("--fmax", type=float, metavar="HZ", help="the highest")
     add("--sample-rate", type=float, metavar="HZ", help="of the features, and of series")
-    add("--window", type=float, metavar="SECONDS", help="learn from windows this long")
+    add("--window", type=seconds, metavar="SECONDS", help="learn from windows this long, or: none")
     add("--hop", type=float, metavar="SECONDS", help="default: half the window")
     add("--seed", type=int, help="default: 0")
 

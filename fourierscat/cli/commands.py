@@ -67,7 +67,7 @@ def _check_numbers(options: Namespace) -> None:
         if (value := getattr(options, name, None)) is not None:
             check_integer(f"--{name.replace('_', '-')}", value, low, high)
     for name in "window", "hop", "fmax", "sample_rate":
-        if (value := getattr(options, name, None)) is not None:
+        if (value := getattr(options, name, None)) not in (None, "none"):
             check_positive(f"--{name.replace('_', '-')}", value)
 
 
@@ -172,10 +172,10 @@ def _load_model(path: str, options: Namespace) -> Any:
 
 
 def _data_and_preset(options: Namespace, outputs: dict[str, Output]) -> tuple[Any, Any]:
-    from fourierscat.learn.presets import preset, set_band
+    from fourierscat.learn.presets import preset
 
     window = options.window or (options.preset and preset(options.preset).window)
-    data = _read_data(options, outputs, window=None if window == "auto" else window)
+    data = _read_data(options, outputs, window=None if isinstance(window, str) else window)
     name = options.preset or ("audio" if data.is_audio else "sensors")
     model = preset(name).set_params(n_jobs=options.jobs)
     if data.is_audio and as_tuple(model.features)[0].on_demand:
@@ -189,7 +189,7 @@ def _data_and_preset(options: Namespace, outputs: dict[str, Output]) -> tuple[An
         "window": options.window,
         "hop": options.hop,
     }
-    set_band(model, **{name: getattr(options, name) for name in _BAND_OPTIONS})
+    given |= {name: getattr(options, name) for name in _BAND_OPTIONS}
     model.set_params(**{k: None if v == "none" else v for k, v in given.items() if v is not None})
     _on_device(model.features, options)
     options.preset = name

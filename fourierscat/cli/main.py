@@ -4,6 +4,7 @@ import gc
 import os
 import sys
 import warnings
+from functools import cache
 from typing import NoReturn
 
 from fourierscat.cli.arguments import parse
@@ -26,7 +27,9 @@ def main(arguments: list[str] | None = None) -> int:
         from fourierscat.cli import commands
 
         with warnings.catch_warnings():
-            warnings.showwarning = lambda text, *_, **__: print(f"warning: {text}", file=sys.stderr)
+            # Folds and variants repeat a warning, and once is enough.
+            show = cache(lambda text: print(f"warning: {text}", file=sys.stderr))
+            warnings.showwarning = lambda text, *_, **__: show(str(text))
             return commands.run(options)
     except KeyboardInterrupt:
         can_resume = options.command in ("extract", "predict")

@@ -17,7 +17,7 @@ from fourierscat.fourier.arrays import to_numpy
 from fourierscat.fourier.engine import Engine
 from fourierscat.fourier.executor import executor_for
 from fourierscat.fourier.extractor import in_chunks
-from fourierscat.fourier.network import Network, check_sample_rate
+from fourierscat.fourier.network import Network, check_sample_rate, set_band
 from fourierscat.fourier.parameters import Fitted, Parameters
 from fourierscat.fourier.plan import FRAMES, Request
 from fourierscat.fourier.segments import split_tiers
@@ -162,6 +162,9 @@ class JointScattering(SignalTransformer):
         n_columns = len(self._geometry.columns["index"])
         self.kept_ = None if kept is None else check_columns(kept, n_columns)
         return self
+
+    def set_band(self, fmin: float | None, fmax: float | None, sample_rate: float | None) -> None:
+        set_band(self, fmin=fmin, fmax=fmax, sample_rate=sample_rate)
 
     def within(self, top: float) -> Self:
         return copy.copy(self)._adopt(replace(self.fitted_, top=top), None)

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,14 @@ def rate_to_hold(highest_rate: float) -> float:
     if highest_rate < _SLOWEST_AUDIO:
         return float(highest_rate)
     return BASE_RATE * 2 ** _octaves_above_base(highest_rate)
+
+
+def set_band(transformer: Any, **band: float | None) -> None:
+    """Set `fmin`, `fmax` and `sample_rate`. A fixed rate that is not given rises to hold `fmax`."""
+    given = {name: check_positive(name, value) for name, value in band.items() if value}
+    transformer.set_params(**given)
+    if "fmax" in given and "sample_rate" not in given and transformer.sample_rate is not None:
+        transformer.sample_rate = max(transformer.sample_rate, rate_to_hold(2 * given["fmax"]))
 
 
 def _octaves_above_base(rate: float) -> int:

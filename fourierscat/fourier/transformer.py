@@ -1,6 +1,7 @@
 """Fourier scattering as a scikit-learn transformer."""
 
 import copy
+import math
 import warnings
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -16,7 +17,8 @@ from fourierscat.fourier.columns import path_labels, path_table
 from fourierscat.fourier.executor import executor_for
 from fourierscat.fourier.extractor import Extractor, extractor_for, fit_to
 from fourierscat.fourier.layers import Layers
-from fourierscat.fourier.parameters import Fitted, Parameters, feature_parameters
+from fourierscat.fourier.network import BASE_RATE, set_band
+from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
 from fourierscat.io.audio import AudioFile, read_audio
 from fourierscat.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
 from fourierscat.parallel import count_threads
@@ -122,6 +124,13 @@ class FourierScattering(Parameters, SignalTransformer):
                 ShortSignalWarning,
                 stacklevel=3,
             )
+
+    def set_band(self, fmin: float | None, fmax: float | None, sample_rate: float | None) -> None:
+        set_band(self, fmin=fmin, fmax=fmax, sample_rate=sample_rate)
+        if fmin:  # every layer goes lower, as for a higher rate
+            octaves = math.ceil(math.log2((self.sample_rate or BASE_RATE) / 2 / fmin))
+            extra = max(octaves - as_tuple(self.J)[0], 0)
+            self.J = tuple(each + extra for each in as_tuple(self.J)) if extra else self.J
 
     def within(self, top: float) -> Self:
         narrowed = copy.copy(self)

@@ -16,6 +16,7 @@ _NARROWEST_BAND = 4  # bins: fewer would flicker in plain noise as if something 
 NOISE_CONTRAST = 7.0
 CLEAR_CONTRAST = 13.0
 _TRILL_ALLOWANCE = 0.6  # brings noise to the same contrast under both measures
+_LEAKAGE = 1e-5  # of the mean power: under this, a band flickers with what leaks from a loud one
 
 
 @lru_cache(maxsize=16)
@@ -52,7 +53,7 @@ def contrast(clip: Clip, band: tuple[float, float] | None) -> float:
     spectra = scipy.fft.rfft(frames.astype(np.float32, copy=False) * (taper / np.float32(size)))
     power = (spectra.real**2 + spectra.imag**2) @ bands
     # Above a codec's cut-off there is only its own rounding, which comes and goes.
-    power += 1e-5 * power.mean() + 1e-20
+    power += _LEAKAGE * power.mean() + 1e-20
     is_live, ceiling = frames.max(axis=1) > frames.min(axis=1), np.inf
     if not is_live.all():
         # Against a dropout, plain noise would be an event, so digital silence is left out. A sound
@@ -65,6 +66,20 @@ def contrast(clip: Clip, band: tuple[float, float] | None) -> float:
     # A trill that never stops has no moment that stands out, but it has gaps.
     trill = _quantile(power, 0.85) / _quantile(power, 0.25) * _TRILL_ALLOWANCE
     return float(10 * np.log10(max(event.max(), trill.max(), 1)))
+
+
+def band_peaks(cells: Array, rate: float) -> Array:
+    """Return the highest power, over 60 ms, in each third-octave band of each row of samples."""
+    taper, bands = _analysis(rate, None)
+    n_frames = cells.shape[1] // len(taper)
+    if n_frames < 3:
+        return np.zeros((len(cells), 0))
+    frames = cells[:, : n_frames * len(taper)].reshape(len(cells), n_frames, -1)
+    spectra = scipy.fft.rfft(frames * taper)
+    power = (spectra.real**2 + spectra.imag**2) @ bands
+    smooth = power[:, :-2] + power[:, 1:-1] + power[:, 2:]
+    mean_power = 3 * (taper @ taper) * cells.var(axis=1)  # a hum may lie below all the bands
+    return smooth.max(axis=1) + _LEAKAGE * mean_power[:, None]
 
 
 def _quantile(values: Array, share: float) -> Array:

@@ -72,6 +72,8 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
         Windows weigh the same, or as their RMS, or as far as something in the model's band stands
         above the background. Under "activity", a window of steady sound is no evidence.
     class_weight : dict or "balanced", optional
+    fmin, fmax, sample_rate : float, optional
+        In Hz, for all the features. Without `fmax`, the band ends where the recordings' sound does.
 
     Attributes
     ----------
@@ -110,6 +112,9 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
         hop: float | None = None,
         weighting: str = "equal",
         class_weight: Any = None,
+        fmin: float | None = None,
+        fmax: float | None = None,
+        sample_rate: float | None = None,
     ) -> None:
         self.features = features
         self.selector = selector
@@ -121,6 +126,9 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
         self.hop = hop
         self.weighting = weighting
         self.class_weight = class_weight
+        self.fmin = fmin
+        self.fmax = fmax
+        self.sample_rate = sample_rate
 
     def fit(
         self, X: Any, y: Any, groups: Any = None, comm: Any = None, *, sample_weight: Any = None
@@ -148,11 +156,16 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
         self._check_parameters()
         transformers = [clone(each) for each in self._transformers()]
         n_threads = count_threads(self.n_jobs)
-        if self.n_jobs is not None:
-            for each in transformers:
+        band = self.fmin, self.fmax, self.sample_rate
+        for each in transformers:
+            if self.n_jobs is not None:
                 each.set_params(n_jobs=n_threads)
+            if band != (None, None, None):
+                each.set_band(*band)
         signals = as_signals(X)
-        dataset = Dataset.build(transformers, signals, self._windowing, n_threads, comm, training)
+        dataset = Dataset.build(
+            transformers, signals, self._windowing, n_threads, comm, training, self.fmax
+        )
         if dataset.listening is not None and is_leader(comm):
             warn(dataset.listening.notes)
         return dataset

@@ -110,6 +110,7 @@ class Dataset:
         n_threads: int,
         comm: Any = None,
         training: Array | None = None,
+        fmax: float | None = None,
     ) -> "Dataset":
         """Compute all that depends on no labels. Only the `training` cases decide the band."""
         fitted = [each if each.on_demand else clone(each).fit(signals) for each in transformers]
@@ -131,7 +132,7 @@ class Dataset:
         if not any(each.on_demand for each in fitted) and (rate := rate_of(fitted)) is not None:
             auditions = each_case(lambda index: Audition.of(signals[index], rate, is_automatic))
             deciding = np.arange(len(signals)) if training is None else training
-            listening = Listening.of(fitted, signals, auditions, deciding)
+            listening = Listening.of(fitted, signals, auditions, deciding, fmax)
             fitted = listening.transformers
         if windowing is not None and is_automatic:
             windowing = None if listening is None else windowing.for_training(listening.lengths)

@@ -74,7 +74,7 @@ def _chunks_of(case: Case, rate: float) -> Iterator[tuple[Iterator[Array], float
 def profile_of(case: Case, rate: float) -> Profile:
     """`rate` is that of a plain array."""
     with _chunks_of(case, rate) as (chunks, rate, _):
-        profile = Profile(rate)
+        profile = Profile(rate, detail=0 if isinstance(case, np.ndarray) else 1)
         for chunk in chunks:
             profile.add(chunk)
     return profile
@@ -91,7 +91,7 @@ class Audition:
     @classmethod
     def of(cls, case: Case, rate: float, wants_steadiness: bool) -> "Audition":
         with _chunks_of(case, rate) as (chunks, rate, stated_seconds):
-            profile = Profile(rate, has_spectrum=not isinstance(case, np.ndarray))
+            profile = Profile(rate, detail=0 if isinstance(case, np.ndarray) else 2)
             steadiness = Steadiness(rate)
             for number, chunk in enumerate(chunks, 1):
                 profile.add(chunk)
@@ -101,7 +101,7 @@ class Audition:
                 is_due = number >= _CHUNKS_HEARD and number.bit_count() == 1
                 if not is_due or profile.level < FAINTEST:
                     continue
-                if not (wants_steadiness and steadiness.may_be_steady):
+                if not (wants_steadiness and steadiness.is_steady() is not False):
                     return cls(profile, steadiness, max(stated_seconds, profile.seconds))
         return cls(profile, steadiness, profile.seconds)
 
@@ -123,16 +123,17 @@ class Listening:
         cases: Sequence[Case] | Array,
         auditions: list[Audition],
         training: Array,
+        fmax: float | None,
     ) -> "Listening":
         """Only the `training` cases decide anything. Plain arrays were never stored at a rate."""
         are_recordings = not isinstance(cases[0], np.ndarray)
         profiles = [each.profile for each in auditions]
         known = [profiles[index] for index in training]
-        if are_recordings and (top := top_of_band(known)) is not None:
+        if are_recordings and (top := top_of_band(known, fmax)) is not None:
             transformers = _within(transformers, top)
         mixes = are_recordings and all(each.n_channels_ == 1 for each in transformers)
-        hearing = Hearing.of(known, mixes)
         band = band_of(transformers)
+        hearing = Hearing.of(known, band[1] if band else 0, mixes, are_recordings)
         notes = Notes()
         if band is not None and are_recordings:
             narrow = (i for i, each in enumerate(profiles) if hearing.why_narrow(each, band))

@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 
-from fourierscat.errors import InputError, check_choice, check_positive
+from fourierscat.errors import check_choice
 from fourierscat.fourier.joint import JointScattering
-from fourierscat.fourier.network import rate_to_hold
-from fourierscat.fourier.parameters import as_tuple
 from fourierscat.fourier.transformer import FourierScattering
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.lightwaves.transformer import LightWaveS
@@ -45,21 +43,3 @@ def preset(name: str) -> SignalClassifier:
     """
     check_choice("preset", name, PRESETS)
     return PRESETS[name]()
-
-
-def set_band(model: SignalClassifier, **band: float | None) -> SignalClassifier:
-    """Give all of a model's features this `fmin`, `fmax` or `sample_rate`, where it is not None.
-
-    A fixed sample rate that was not given rises to hold `fmax`.
-    """
-    given = {name: value for name, value in band.items() if value is not None}
-    for each in as_tuple(model.features):
-        if unknown := given.keys() - each.get_params().keys():
-            option = f"--{min(unknown).replace('_', '-')}"
-            raise InputError(f"{option} is for scattering, which this preset does not use")
-        each.set_params(**given)
-        if "fmax" in given and "sample_rate" not in given and each.sample_rate is not None:
-            each.sample_rate = max(
-                each.sample_rate, rate_to_hold(2 * check_positive("fmax", each.fmax))
-            )
-    return model

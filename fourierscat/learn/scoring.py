@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _IN_DOUBT = "The label is in doubt, as"
 _TOO_SHORT = "it is much shorter than what the model was trained on"
+_PARTS_DISAGREE = "it was scored as the mean of its parts, and one of them is of another class"
+_SURE = 0.75
 _ROWS_PER_BATCH = 256  # their float64 copy stays in cache
 
 
@@ -29,7 +31,12 @@ def score_cases(model: "SignalClassifier", signals: Signals) -> Array:
         if model.lengths_ is None or model.lengths_.suit(signals):
             return _score_whole(model, signals)
         return _score_in_pieces(model, signals, model.lengths_)
-    if model.window is None and all(isinstance(case, np.ndarray) for case in signals):
+    is_of_arrays = model.hearing_ is not None and model.hearing_.rate is None
+    if (
+        model.window is None
+        and is_of_arrays
+        and all(isinstance(case, np.ndarray) for case in signals)
+    ):
         return _score_plain_sounds(model, signals)
     return _score_one_by_one(model, signals)
 
@@ -46,9 +53,21 @@ def score_rows(model: "SignalClassifier", parts: list[Array]) -> Array:
 def score_recording(model: "SignalClassifier", file: AudioFile, n_threads: int = 1) -> Array:
     """Return one recording's scores, and put any doubts in the file's `cautions`."""
     profile = listen_to(file)
-    scores = _score_case(model, file, n_threads)
-    is_silent, file.cautions = doubts(model, profile)
-    return 0 * scores if is_silent else scores
+    scores, file.cautions = _with_doubts(model, _score_case(model, file, n_threads), profile)
+    return scores
+
+
+def _with_doubts(
+    model: "SignalClassifier", scored: tuple[Array, list[str]], profile: Profile
+) -> tuple[Array, list[str]]:
+    scores, cautions = scored
+    is_silent, more = doubts(model, profile)
+    return (0 * scores, more) if is_silent else (scores, more + cautions)
+
+
+def _is_outvoted(peaks: Array, scores: Array) -> bool:
+    """Whether some part was sure of a class that the mean `scores` reject."""
+    return bool(np.delete(peaks, scores.argmax()).max() > _SURE)
 
 
 def doubts(model: "SignalClassifier", profile: Profile) -> tuple[bool, list[str]]:
@@ -92,10 +111,16 @@ def _score_in_pieces(model: "SignalClassifier", signals: Signals, lengths: Lengt
         pieces.append(lengths.pieces(case))
         if lengths.is_too_short(case.shape[1]):
             notes.add(f"{_IN_DOUBT} {_TOO_SHORT}, and was repeated", f"case {index}")
-    warn(notes)
     counts = np.array(list(map(len, pieces)))
+    starts = np.cumsum(counts) - counts
     scores = _score_whole(model, [piece for own in pieces for piece in own])
-    return np.add.reduceat(scores, np.cumsum(counts) - counts) / counts[:, None]
+    means = np.add.reduceat(scores, starts) / counts[:, None]
+    peaks = np.maximum.reduceat(model.head_.probabilities(scores), starts)
+    for index in range(len(means)):
+        if _is_outvoted(peaks[index], means[index]):
+            notes.add(f"{_IN_DOUBT} {_PARTS_DISAGREE}", f"case {index}")
+    warn(notes)
+    return means
 
 
 def _score_plain_sounds(model: "SignalClassifier", signals: Signals) -> Array:
@@ -126,9 +151,9 @@ def _score_one_by_one(model: "SignalClassifier", signals: Signals) -> Array:
             file.warn()
             return scores, file.cautions
         check_case(case, index, model.features_)
-        scores = _score_case(model, case, own_threads)
-        is_silent, cautions = doubts(model, profile_of(case, rate))
-        return 0 * scores if is_silent else scores, cautions
+        scored = _score_case(model, case, own_threads)
+        scores, cautions = _with_doubts(model, scored, profile_of(case, rate))
+        return scores, cautions + _rate_in_doubt(model, rate) * isinstance(case, np.ndarray)
 
     rows, notes = [], Notes()
     results = ordered_map(score, range(len(signals)), n_threads, ahead=8)
@@ -140,18 +165,34 @@ def _score_one_by_one(model: "SignalClassifier", signals: Signals) -> Array:
     return np.array(rows)
 
 
-def _score_case(model: "SignalClassifier", case: Case | AudioFile, n_threads: int) -> Array:
+def _rate_in_doubt(model: "SignalClassifier", rate: float) -> list[str]:
+    trained_at = model.hearing_ and model.hearing_.rate
+    if trained_at in (None, rate):
+        return []
+    return [
+        f"it is a plain array, taken to be at {rate:,.0f} Hz, and the model was trained on "
+        f"recordings at {trained_at:,.0f} Hz; give it as Clip(samples, rate)"
+    ]
+
+
+def _score_case(
+    model: "SignalClassifier", case: Case | AudioFile, n_threads: int
+) -> tuple[Array, list[str]]:
     window = model.window_
     if model.lengths_ is not None:
         window = model.lengths_.window_for(seconds_of(case, rate_of(model.features_) or 1))
     if window is None:
         cases: list[Any] = [case]  # transformers of sound take an open file too
-        return _score_whole(model, cases)[0]
+        return _score_whole(model, cases)[0], []
     is_steady = model.window == AUTO and model.window_ is not None  # overlaps would add nothing
     hop = model.hop or (window if is_steady else window / 2)
     total = np.zeros(len(model.classes_))
     weight = 0.0
+    peaks = np.zeros(len(model.classes_))
     for batch, scores in model.scan(case, window, hop, n_threads):
         total += batch.weights * batch.evidence @ scores
         weight += batch.weights.sum()
-    return total / weight
+        peaks = np.maximum(peaks, model.head_.probabilities(scores).max(axis=0))
+    # Those who ask for windows expect them to differ.
+    is_outvoted = model.window == AUTO and _is_outvoted(peaks, total)
+    return total / weight, [_PARTS_DISAGREE] * is_outvoted

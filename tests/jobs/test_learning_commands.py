@@ -63,7 +63,7 @@ def dawn(tmp_path, rng):
     """A minute of silence and then noise, with a low song from 20 s and a high one from 45 s."""
     sound = 0.02 * rng.normal(size=60 * 16000) * (np.arange(60 * 16000) > 160_000)
     sound[320_000:416_000] += whistle(1230, 6, noise=0)
-    sound[720_000:752_000] += whistle(4100, 2, noise=0)
+    sound[720_000:768_000] += whistle(4100, 3, noise=0)
     return write_wav(tmp_path / "dawn.wav", sound)
 
 
@@ -149,7 +149,7 @@ def test_the_band_and_the_window_can_be_set_for_training(tmp_path, cli):
     model = fs.load(tmp_path / "m.fsm")
     assert (model.window, model.band_) == (0.2, pytest.approx((20_000, 80_000), rel=0.06))
     np.savez(tmp_path / "a.npz", **dict(zip("Xy", make_series())))
-    assert "--fmin is for scattering" in cli("evaluate", tmp_path / "a.npz", "--fmin", 3, code=2)
+    assert "are for scattering" in cli("evaluate", tmp_path / "a.npz", "--fmin", 3, code=2)
 
 
 def test_commands_begin_with_what_they_read(songs, tmp_path, cli):
@@ -187,7 +187,7 @@ def test_labels_that_depend_only_on_the_machine_score_at_chance_by_machine(tmp_p
         )
         return json.loads((tmp_path / "s.json").read_text())["accuracy"]
 
-    assert accuracy("--group-column", "machine") < 0.7 < accuracy()
+    assert accuracy("--group-column", "machine") < 0.62 < accuracy()
 
 
 def test_a_model_finds_the_channels_that_were_picked_for_it(tmp_path, cli):

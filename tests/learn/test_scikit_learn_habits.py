@@ -84,6 +84,7 @@ def test_data_frames_have_a_row_per_step_and_are_matched_by_name(tmp_path):
             estimator.fit([frames[0], *(f[["b", "c", "a"]] for f in frames[1:])], y), tmp_path / "m"
         )
         assert_array_equal(getattr(fs.load(tmp_path / "m"), use)(shuffled), expected)
+        assert_array_equal(getattr(estimator, use)(pd.Series(shuffled, dtype=object)), expected)
         with pytest.raises(fs.InputError, match="case 0 has the columns a, x, c"):
             getattr(estimator, use)([frames[0].rename(columns={"b": "x"})])
 

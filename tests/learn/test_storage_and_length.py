@@ -49,14 +49,64 @@ def test_a_few_narrow_recordings_are_named_and_do_not_narrow_the_band():
         model = fs.preset("birds").fit(clips, Y)
     assert model.band_[1] > 11_000
     upsampled = stored(clips[4].samples, 48000, 24)
-    with pytest.warns(fs.DataWarning, match="stops at 4,000 Hz.*: case 1, case 2$"):
-        model.predict([clips[0], clips[4], upsampled])
+    with pytest.warns(fs.DataWarning, match="stops at 4,000 Hz.*: case 1$"):
+        model.predict([clips[0], clips[4]])
+    with pytest.warns(fs.DataWarning, match="next to nothing above 5,.*: case 1$"):
+        model.predict([clips[0], upsampled])
+    with pytest.warns(fs.DataWarning, match="plain array, taken to be at 48,000 Hz"):
+        model.predict([clips[0].samples])
 
 
 def test_a_class_of_high_sounds_keeps_the_band_wide():
     clips = [stored(x, 48000, 24) for x in calls() * 2]
     clips += [fs.Clip(whistle(9000, 0.6, 48000, seed=seed, noise=0), 48000) for seed in range(2)]
     assert fs.preset("birds").fit(clips, [*Y, *Y, 3, 3]).band_[1] > 9000
+
+
+def test_a_faint_hiss_over_a_loud_rumble_is_within_the_band(rng):
+    rumble = 0.2 * resample_poly(rng.normal(size=(12, 3600)), 8, 1, axis=1, window=("kaiser", 12))
+    hiss = 1e-3 * 4 ** Y[:, None] * rng.normal(size=rumble.shape)
+    clips = [fs.Clip(x, 48000) for x in rumble + hiss]
+    assert fs.preset("audio").fit(clips[:9], Y[:9]).score(clips[9:], Y[9:]) == 1
+
+
+def test_tones_just_under_nyquist_are_within_the_band():
+    clips = [
+        fs.Clip(whistle(3300 + 300 * label, 0.6, 8000, seed=i), 8000) for i, label in enumerate(Y)
+    ]
+    with warnings.catch_warnings(action="error"):
+        assert fs.preset("audio").fit(clips[:9], Y[:9]).score(clips[9:], Y[9:]) == 1
+
+
+def test_a_band_that_is_asked_for_stands():
+    clips = [stored(x, 48000, 24) for x in calls()]
+    assert fs.preset("audio").set_params(fmax=9000).fit(clips, Y).band_[1] > 8000
+    low = fs.preset("paper-birds").set_params(fmin=10, fmax=50).fit(clips, Y).band_
+    assert low == pytest.approx((10, 50), rel=0.1)
+
+
+@pytest.mark.parametrize("change", ["wobble", "knock"])
+def test_a_hum_that_changes_in_one_class_is_not_cut_into_windows(change, rng):
+    t, sounds = np.arange(32000) / 8000, np.array(hums(32000, 0))
+    if change == "wobble":
+        sounds[Y == 1] *= 1 + 0.15 * np.sin(2 * np.pi * 0.3 * t)
+    else:
+        sounds[Y == 1, 9000:9200] += 0.15 * rng.normal(size=200)
+    assert fs.preset("audio").fit([fs.Clip(x, 8000) for x in sounds], Y).window_ is None
+
+
+def test_a_clean_mains_hum_is_steady(rng):
+    t = np.arange(32000) / 8000
+    phases = 2 * np.pi * np.outer(rng.uniform(49.5, 50.5, 12), t)
+    sounds = sum(np.sin(k * phases + rng.uniform(0, 7, (12, 1))) / k for k in range(1, 5))
+    assert fs.preset("audio").fit([fs.Clip(x, 8000) for x in sounds], Y).window_ == 0.5
+
+
+def test_a_part_that_is_outvoted_is_named():
+    model = fs.preset("sensors").fit(hums(400, 0) + hums(400, 1), [*Y, *Y])
+    first, second, *_ = hums(400, 2)
+    with pytest.warns(fs.DataWarning, match="one of them is of another class: case 0$"):
+        assert model.predict([np.concatenate([first, first, second, first])]) == 0
 
 
 def test_a_model_says_when_the_sound_lies_outside_its_band():
