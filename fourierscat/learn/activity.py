@@ -37,6 +37,11 @@ def _analysis(rate: float, band: tuple[float, float] | None) -> tuple[Array, Arr
     return np.hanning(n).astype(np.float32), bands.astype(np.float32)
 
 
+def _band_powers(tapered_frames: Array, bands: Array) -> Array:
+    spectra = scipy.fft.rfft(tapered_frames)
+    return (spectra.real**2 + spectra.imag**2) @ bands
+
+
 def contrast(clip: Clip, band: tuple[float, float] | None) -> float:
     """Return by how many decibels the most prominent sound exceeds its own band's usual level.
 
@@ -50,8 +55,7 @@ def contrast(clip: Clip, band: tuple[float, float] | None) -> float:
     if n_frames < 4 or not bands.size or not (size := float(samples.max()) - float(samples.min())):
         return 0.0
     frames = samples[: n_frames * len(taper)].reshape(n_frames, -1) - np.float32(samples[0])
-    spectra = scipy.fft.rfft(frames.astype(np.float32, copy=False) * (taper / np.float32(size)))
-    power = (spectra.real**2 + spectra.imag**2) @ bands
+    power = _band_powers(frames.astype(np.float32, copy=False) * (taper / np.float32(size)), bands)
     # Above a codec's cut-off there is only its own rounding, which comes and goes.
     power += _LEAKAGE * power.mean() + 1e-20
     is_live, ceiling = frames.max(axis=1) > frames.min(axis=1), np.inf
@@ -75,8 +79,7 @@ def band_peaks(cells: Array, rate: float) -> Array:
     if n_frames < 3:
         return np.zeros((len(cells), 0))
     frames = cells[:, : n_frames * len(taper)].reshape(len(cells), n_frames, -1)
-    spectra = scipy.fft.rfft(frames * taper)
-    power = (spectra.real**2 + spectra.imag**2) @ bands
+    power = _band_powers(frames * taper, bands)
     smooth = power[:, :-2] + power[:, 1:-1] + power[:, 2:]
     mean_power = 3 * (taper @ taper) * cells.var(axis=1)  # a hum may lie below all the bands
     return smooth.max(axis=1) + _LEAKAGE * mean_power[:, None]

@@ -192,7 +192,6 @@ def _score_case(
     for batch, scores in model.scan(case, window, hop, n_threads):
         total += batch.weights * batch.evidence @ scores
         weight += batch.weights.sum()
-        peaks = np.maximum(peaks, model.head_.probabilities(scores).max(axis=0))
-    # Those who ask for windows expect them to differ.
-    is_outvoted = model.window == AUTO and _is_outvoted(peaks, total)
-    return total / weight, [_PARTS_DISAGREE] * is_outvoted
+        if model.window == AUTO:  # those who ask for windows expect them to differ
+            peaks = np.maximum(peaks, model.head_.probabilities(scores).max(axis=0))
+    return total / weight, [_PARTS_DISAGREE] * _is_outvoted(peaks, total)
