@@ -13,6 +13,7 @@ from fourierscat.signals import Array, Signals
 
 _USUAL = 0.9  # the share of the training cases that are no longer
 _LEAST_MARGIN, _MOST_MARGIN = 1.25, 2
+_WINDOW_MARGIN = 1.02  # a model of steady sound has seen no other length than its window's
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,9 @@ class Lengths:
         return length > self.longest * self._margin
 
     def is_too_short(self, length: float) -> bool:
-        return length * self._margin < (self.window or self.shortest)
+        if self.window is not None:
+            return length * _WINDOW_MARGIN < self.window
+        return length * self._margin < self.shortest
 
     def suit(self, signals: Signals) -> bool:
         """Whether all of these cases can be taken as they are."""

@@ -152,6 +152,12 @@ def test_a_hum_is_known_at_another_length(preset, trained_on, tested_on):
     assert model.predict_proba(clips(tested_on, 1)[:3]).diagonal().min() > 0.6
 
 
+def test_a_hum_that_does_not_fill_a_window_is_named():
+    model = fs.preset("paper-birds").fit([fs.Clip(x, 8000) for x in hums(16000, 0)], Y)
+    with pytest.warns(fs.DataWarning, match="much shorter.*: case 1$"):
+        model.predict([fs.Clip(hums(n, 1)[0], 8000) for n in (4000, 3200)])
+
+
 @pytest.mark.parametrize("preset", ["sensors", "paper-lightwaves"])
 def test_a_steady_series_is_known_at_another_length(preset):
     model = fs.preset(preset).fit(hums(400, 0) + hums(400, 1), [*Y, *Y])
