@@ -63,7 +63,7 @@ def read_data(path: Path, choices: Choices, window: float | None) -> Data:
 
 
 def _from_folder(folder: Path, choices: Choices, notes: Notes) -> Labels | Series:
-    files = find_files([folder], None, notes=notes)
+    files = find_files([folder], notes=notes)
     survey = Survey(folder, files, choices)
     labels = survey.labels()
     if labels is None:

@@ -3,7 +3,7 @@
 import glob
 import os
 import secrets
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -35,14 +35,13 @@ def is_hidden(name: str) -> bool:
 
 def find_files(
     inputs: Iterable[str | os.PathLike],
-    suffixes: Collection[str] | None,
     on_error: Callable[[str, str], None] | None = None,
     notes: Notes | None = None,
 ) -> list[str]:
     """Return the files named, and those in the folders named, sorted and each once.
 
-    With `suffixes`, only such files count in a folder. What is passed over goes to `notes`. A
-    folder that cannot be listed goes to `on_error`, with the cause, or else is an error.
+    What is passed over goes to `notes`. A folder that cannot be listed goes to `on_error`, with
+    the cause, or else is an error.
     """
     notes = notes or Notes()
     found: dict[str, str] = {}
@@ -71,10 +70,7 @@ def find_files(
                     notes.leave_out("as hidden", os.path.join(folder, name))
             subfolders[:] = sorted(name for name in subfolders if not is_hidden(name))
             for name in sorted(name for name in names if not is_hidden(name)):
-                if suffixes is None or suffix_of(name) in suffixes:
-                    found.setdefault(os.path.join(real, name), os.path.join(folder, name))
-                else:
-                    notes.leave_out(OTHER_KINDS, os.path.join(folder, name))
+                found.setdefault(os.path.join(real, name), os.path.join(folder, name))
     return sorted(found.values())
 
 

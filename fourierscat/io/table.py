@@ -62,10 +62,6 @@ class Table:
     def __len__(self) -> int:
         return len(self.kept)
 
-    @property
-    def lines(self) -> Array:
-        return self.grid.lines[self.kept]
-
     def where(self, row: Any) -> str:
         return f"{self.path}, line {self.grid.lines[self.kept[row]]}"
 

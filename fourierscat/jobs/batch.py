@@ -63,7 +63,7 @@ class Destination:
         self, inputs: Sequence[str | os.PathLike], suffixes: Collection[str], summary: Summary
     ) -> list[str]:
         """Return the files to process. An earlier run's own files among them are passed over."""
-        found = find_files(inputs, None, summary.failures.__setitem__, summary.notes)
+        found = find_files(inputs, summary.failures.__setitem__, summary.notes)
         named = {os.fspath(each) for each in inputs}
         table = os.path.abspath(self.table)
         own = {table + part for part in ("", _PROBLEMS, ".json", ".resume", ".resume-wal")}

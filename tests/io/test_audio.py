@@ -10,12 +10,17 @@ from scipy.io import wavfile
 
 import fourierscat as fs
 from fourierscat.errors import DamagedAudioWarning
-from fourierscat.io.files import AUDIO_SUFFIXES, find_files
+from fourierscat.io.files import AUDIO_SUFFIXES
+from fourierscat.jobs.batch import Destination, Summary
 from tests.sounds import decode, encode, encode_streams, whistle, write_wav
 
 CODECS = {"flac": "flac", "mp3": "mp3", "opus": "libopus", "m4a": "aac", "aiff": "pcm_s16be"}
 CODECS |= {"wv": "wavpack", "tta": "tta", "au": "pcm_s16be", "mka": "flac", "webm": "libopus"}
 CODECS |= {"mp4": "aac", "m4b": "aac", "3gp": "aac", "caf": "alac"}
+
+
+def find_recordings(inputs):
+    return Destination("table.csv", "extract").find(inputs, AUDIO_SUFFIXES, Summary())
 
 
 @pytest.mark.parametrize(
@@ -148,7 +153,7 @@ def test_folders_give_sound_formats_but_not_video(tmp_path):
     sounds = ["a.m4b", "a.mka", "a.wma", "a.wv"]
     for name in [*sounds, "a.mp4", "a.webm", "a.mov", "a.mkv", "a.3gp"]:
         (tmp_path / name).touch()
-    assert find_files([tmp_path], AUDIO_SUFFIXES) == [str(tmp_path / name) for name in sounds]
+    assert find_recordings([tmp_path]) == [str(tmp_path / name) for name in sounds]
 
 
 def test_unreadable_files_are_named_with_the_cause(tmp_path):
@@ -189,7 +194,7 @@ def test_folders_give_each_recording_once_and_nothing_else(tmp_path):
     for name in "b/X.WAV", "a.Mp3", "._a.Mp3", "notes.txt", ".Trashes/c.wav":
         write_wav(tmp_path / name, [0])
     (tmp_path / "b" / "loop").symlink_to(tmp_path)
-    found = find_files([tmp_path, tmp_path / "a.Mp3"], AUDIO_SUFFIXES)
+    found = find_recordings([tmp_path, tmp_path / "a.Mp3"])
     assert found == [str(tmp_path / "a.Mp3"), str(tmp_path / "b" / "X.WAV")]
 
 

@@ -58,7 +58,7 @@ def read_file(path: str | os.PathLike, choices: Choices, is_alone: bool = True) 
 
 def read_folder(folder: Path, choices: Choices) -> Series:
     notes = Notes()
-    return read_among(folder, find_files([folder], None, notes=notes), choices, notes)
+    return read_among(folder, find_files([folder], notes=notes), choices, notes)
 
 
 def read_among(folder: Path, files: list[str], choices: Choices, notes: Notes) -> Series:
