@@ -51,7 +51,7 @@ def encode_streams(path, sounds, rate, codec, *, video_seconds=0):
         layouts = [f"{len(sound)}c" if len(sound) <= 8 else f"{len(sound)}C" for sound in sounds]
         streams = [output.add_stream(codec, rate=rate, layout=layout) for layout in layouts]
         if codec.startswith("wma"):  # it has no default
-            streams[0].bit_rate = 128_000
+            streams[0].codec_context.bit_rate = 128_000
         if video_seconds:
             video = output.add_stream("mpeg4", rate=1, width=16, height=16)
             black = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8))

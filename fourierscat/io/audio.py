@@ -67,8 +67,8 @@ class AudioFile:
             except ValueError as error:
                 raise self._error(str(error)) from None
             self._choose_stream()
-            self._header_rate: int = self._stream.rate
-            self.n_channels: int = self._stream.channels
+            self._header_rate: int = self._stream.codec_context.sample_rate
+            self.n_channels: int = self._stream.codec_context.channels
             self._check_limits()
             self.rate: int = self._true_rate()
             self.time_expansion: float = self.rate / self._header_rate
