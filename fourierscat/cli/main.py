@@ -3,13 +3,16 @@
 import gc
 import os
 import sys
+import time
+import traceback
 import warnings
 from functools import cache
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from fourierscat.cli.arguments import parse
 from fourierscat.errors import InputError
 
+_FORWARDING_SECONDS = 0.5  # an abort makes mpiexec drop what it has not yet printed
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
@@ -47,13 +50,19 @@ def main(arguments: list[str] | None = None) -> int:
         if options.comm is None or options.comm.rank == 0 or not isinstance(error, InputError):
             print(f"fourierscat: error: {message}", file=sys.stderr, flush=True)
         if options.comm is not None and not isinstance(error, InputError):
-            options.comm.Abort(2)
+            _abort(options.comm)
         return 2
     except Exception:
         if options.comm is None:
             raise
-        sys.excepthook(*sys.exc_info())
-        return options.comm.Abort(2)  # or the other ranks would wait for this one for ever
+        print(traceback.format_exc(), file=sys.stderr, flush=True)
+        return _abort(options.comm)
+
+
+def _abort(comm: Any) -> int:
+    """End every rank, or the others would wait for this one for ever."""
+    time.sleep(_FORWARDING_SECONDS)
+    return comm.Abort(2)
 
 
 def run() -> NoReturn:
