@@ -17,8 +17,8 @@ from lightwaves import hidden_channels
 from season import many_files, write_noise
 
 import fourierscat as fs
-from fourierscat.fourier import plan
-from fourierscat.io.features import Rows, write_table
+from fourierscat.fourier.execution import plan
+from fourierscat.io.feature_tables import Rows, write_table
 
 CASES = {}
 FOLDER = tempfile.TemporaryDirectory()
@@ -38,7 +38,7 @@ def best(function):
 
 def ffts_alone(call):
     """Time the FFTs of every plan that `call` runs, each as one estimated pyFFTW plan."""
-    from fourierscat.fourier.numba_executor import NumbaExecutor
+    from fourierscat.fourier.execution.cpu.executor import NumbaExecutor
 
     counts, cascade = {}, NumbaExecutor.cascade
 

@@ -15,7 +15,7 @@ from common import command, need, noise, once, run_parts, table
 from lightwaves import hidden_channels
 
 import fourierscat as fs
-from fourierscat import parallel
+from fourierscat.core.mpi import MpiRanks
 from fourierscat.jobs.extract import extract
 
 
@@ -87,23 +87,23 @@ def short_files(data):
 
 def traced_fit(preset):
     """Under mpiexec, print the fit's seconds, those spent in shared blocks, and the bytes sent."""
-    from fourierscat.learn import selection
+    from mpi4py import MPI
 
-    comm, found = parallel.mpi_world(), {"shared": 0.0, "bytes": 0}
-    gather, shared_map = parallel._gather, selection.shared_map
+    found = {"shared": 0.0, "bytes": 0}
 
-    def counted_gather(comm, outcome):
-        found["bytes"] += len(pickle.dumps(outcome))
-        return gather(comm, outcome)
+    class Traced(MpiRanks):
+        def _allgather(self, content):
+            found["bytes"] += len(pickle.dumps(content))
+            return super()._allgather(content)
 
-    def timed_map(function, items, *rest):
-        seconds, results = once(lambda: shared_map(function, items, *rest))
-        found["shared"] += seconds * (len(items) >= 8)
-        return results
+        def map(self, function, items, *rest):
+            seconds, results = once(lambda: MpiRanks.map(self, function, items, *rest))
+            found["shared"] += seconds * (len(items) >= 8)
+            return results
 
+    comm = Traced(MPI.COMM_WORLD)
     X, y, _ = hidden_channels(900)
     fs.preset(preset).fit(X[:20, :2], y[:20])
-    parallel._gather, selection.shared_map = counted_gather, timed_map
     start = time.perf_counter()
     fs.preset(preset).fit(X, y, comm=comm)
     if comm.rank == 0:

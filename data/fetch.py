@@ -21,7 +21,7 @@ import zipfile
 import zlib
 from pathlib import Path, PurePosixPath
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.files import atomic_write
 from fourierscat.io.table import read_table

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from fourierscat.errors import DataWarning as DataWarning
-    from fourierscat.errors import InputError as InputError
+    from fourierscat.core.errors import DataWarning as DataWarning
+    from fourierscat.core.errors import InputError as InputError
+    from fourierscat.core.signals import Clip as Clip
     from fourierscat.fourier.bank import FilterBank as FilterBank
     from fourierscat.fourier.bank import MorletBank as MorletBank
     from fourierscat.fourier.joint import JointScattering as JointScattering
@@ -15,34 +16,33 @@ if TYPE_CHECKING:
     from fourierscat.fourier.transformer import FourierScattering as FourierScattering
     from fourierscat.fourier.wavelets import Wavelet as Wavelet
     from fourierscat.io.audio import read_audio as read_audio
-    from fourierscat.io.features import read_features as read_features
+    from fourierscat.io.feature_tables import read_features as read_features
     from fourierscat.io.series.reading import read_series as read_series
     from fourierscat.learn.classifier import SignalClassifier as SignalClassifier
     from fourierscat.learn.model_file import load as load
     from fourierscat.learn.model_file import save as save
-    from fourierscat.learn.presets import preset as preset
     from fourierscat.lightwaves.transformer import LightWaveS as LightWaveS
-    from fourierscat.signals import Clip as Clip
-    from fourierscat.stream import Stream as Stream
+    from fourierscat.presets import preset as preset
+    from fourierscat.timeline.stream import Stream as Stream
 
 # Names load on first use: scikit-learn and numba take seconds to import; `--help` needs neither.
 _HOMES = {
-    "Clip": "signals",
-    "DataWarning": "errors",
+    "Clip": "core.signals",
+    "DataWarning": "core.errors",
     "FilterBank": "fourier.bank",
     "FourierScattering": "fourier.transformer",
-    "InputError": "errors",
+    "InputError": "core.errors",
     "JointScattering": "fourier.joint",
     "Layers": "fourier.layers",
     "LightWaveS": "lightwaves.transformer",
     "MorletBank": "fourier.bank",
     "SignalClassifier": "learn.classifier",
-    "Stream": "stream",
+    "Stream": "timeline.stream",
     "Wavelet": "fourier.wavelets",
     "load": "learn.model_file",
-    "preset": "learn.presets",
+    "preset": "presets",
     "read_audio": "io.audio",
-    "read_features": "io.features",
+    "read_features": "io.feature_tables",
     "read_series": "io.series.reading",
     "save": "learn.model_file",
 }

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from fourierscat.errors import InputError, import_extra
-from fourierscat.fourier.engine import NotFinite
-from fourierscat.fourier.executor import executor_for
+from fourierscat.core.errors import InputError, import_extra
+from fourierscat.core.signals import Array, check_finite
+from fourierscat.fourier.execution.executor import executor_for
+from fourierscat.fourier.execution.pooling import NotFinite
 from fourierscat.fourier.extractor import Extractor, extractor_for, in_chunks
 from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple
-from fourierscat.signals import Array, check_finite
 
 if TYPE_CHECKING:
     import torch

@@ -11,7 +11,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import fourierscat as fs
 from fourierscat.cli import arguments
 from fourierscat.jobs.picture import PANELS
-from fourierscat.learn.presets import PRESETS
+from fourierscat.presets import PRESETS
 
 ANY_LENGTH = dict.fromkeys(
     [
@@ -44,12 +44,13 @@ def test_estimator_checks(estimator, check):
 
 #: Each part may import only from those on earlier lines.
 LAYERS = [
-    {"errors", "limits", "locks"},
-    {"compiled", "signals", "parallel"},
-    {"tables", "io"},
-    {"features", "windows"},
-    {"fourier", "lightwaves", "stream"},
+    {"core"},
+    {"io"},
+    {"sound"},
+    {"timeline"},
+    {"fourier", "lightwaves"},
     {"learn", "torch"},
+    {"presets"},
     {"plots"},
     {"jobs"},
     {"cli"},
@@ -76,7 +77,7 @@ def test_learning_knows_the_transforms_only_to_name_them():
     knowing = {
         path[1] for path, to in imports() if path[0] == "learn" and to in ("fourier", "lightwaves")
     }
-    assert knowing == {"presets", "model_file"}
+    assert knowing == {"model_file"}
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,10 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import Any
 
-from fourierscat import parallel
-from fourierscat.errors import DataWarning, InputError, check_integer, check_positive
+from fourierscat.core import mpi
+from fourierscat.core.errors import DataWarning, InputError, check_integer, check_positive
+from fourierscat.core.launchers import launched_copies
+from fourierscat.core.threads import count_threads
 from fourierscat.fourier.parameters import Parameters, as_tuple
 from fourierscat.io.files import atomic_write, check_output
 from fourierscat.io.outputs import Output
@@ -42,21 +44,21 @@ _WHOLE_NUMBERS = {
 
 def run(options: Namespace) -> int:
     if getattr(options, "mpi", False):
-        options.comm = parallel.mpi_world()
+        options.comm = mpi.world()
     _check_copies(options)
     _check_numbers(options)
     if getattr(options, "jobs", None) is None:
-        options.jobs = -1 if options.comm is None else parallel.threads_per_rank(options.comm)
-    options.jobs = parallel.count_threads(options.jobs)
+        options.jobs = options.comm.count_cores()
+    options.jobs = count_threads(options.jobs)
     return _COMMANDS[options.command](options) or 0
 
 
 def _check_copies(options: Namespace) -> None:
     writes = any(getattr(options, name, None) for name in ("output", "json", "report"))
-    is_alone = options.comm is None or options.comm.size == 1
-    if writes and is_alone and (copies := parallel.launched_copies()) > 1:
+    is_alone = options.comm.size == 1
+    if writes and is_alone and (copies := launched_copies()) > 1:
         way_out = "add --mpi" if hasattr(options, "mpi") else "start only one"
-        if options.comm is not None:
+        if getattr(options, "mpi", False):
             way_out = "mpi4py was built for another MPI than this mpiexec or srun"
         raise InputError(f"{copies} copies were started, and would overwrite each other: {way_out}")
 
@@ -81,9 +83,9 @@ def _parameters(options: Namespace) -> dict[str, Any]:
 
 
 def _summarize(summary: Any, options: Namespace) -> int:
-    from fourierscat.jobs.batch import problems_path
+    from fourierscat.jobs.runner.batch import problems_path
 
-    if parallel.is_leader(options.comm):
+    if options.comm.is_leader:
         for line in summary.notes.lines(options.verbose):
             print(line)
         problems = [f"error: {message}" for message in summary.failures.values()]
@@ -143,7 +145,7 @@ def _read_data(options: Namespace, outputs: dict[str, Output], **settings: Any) 
         data = load_labelled(options.data, **choices, **settings)
     for output in outputs.values():
         output.check_apart_from(data.files)
-    if parallel.is_leader(options.comm):
+    if options.comm.is_leader:
         lines = data.summary(options.verbose)
         if lines != data.summary(in_full=True):
             lines.append("--verbose gives these lists in full")
@@ -172,7 +174,7 @@ def _load_model(path: str, options: Namespace) -> Any:
 
 
 def _data_and_preset(options: Namespace, outputs: dict[str, Output]) -> tuple[Any, Any]:
-    from fourierscat.learn.presets import preset
+    from fourierscat.presets import preset
 
     window = options.window or (options.preset and preset(options.preset).window)
     data = _read_data(options, outputs, window=None if isinstance(window, str) else window)
@@ -221,7 +223,7 @@ def _extract(options: Namespace) -> int:
         options.inputs, options.output, parameters,
         window=options.window, hop=options.hop, **_job_settings(options),
     )  # fmt: skip
-    if parameters.sample_rate is None and summary.n_files and parallel.is_leader(options.comm):
+    if parameters.sample_rate is None and summary.n_files and options.comm.is_leader:
         print(f"Sample rate: {summary.sample_rate:.0f} Hz, chosen to hold every file")
     return _summarize(summary, options)
 
@@ -261,14 +263,12 @@ def _train(options: Namespace) -> None:
         with outputs["output"].replacing():
             save(model, options.output)
 
-    outputs = parallel.on_leader(lambda: _claim(options, "output"), options.comm)
-    own_outputs = outputs if parallel.is_leader(options.comm) else {}
-    data, model = parallel.on_every_rank(
-        lambda: _data_and_preset(options, own_outputs), options.comm
-    )
+    outputs = options.comm.on_leader(lambda: _claim(options, "output"))
+    own_outputs = outputs if options.comm.is_leader else {}
+    data, model = options.comm.on_every_rank(lambda: _data_and_preset(options, own_outputs))
     model = train(data, model, options.comm)
-    parallel.on_leader(write, options.comm)
-    if parallel.is_leader(options.comm):
+    options.comm.on_leader(write)
+    if options.comm.is_leader:
         n_cases = len(training_cases(data).labels)
         print(
             f"Wrote {options.output}: the {options.preset} preset, trained on {n_cases:,} cases of "
@@ -279,9 +279,9 @@ def _train(options: Namespace) -> None:
 
 
 def _evaluate(options: Namespace) -> None:
-    from fourierscat.jobs import text
     from fourierscat.jobs.evaluate import cross_validate, make_folds, score_model
     from fourierscat.jobs.predict import channels_of
+    from fourierscat.jobs.reports import rows as text
 
     outputs = _claim(options, "json", "report")
     if path := options.model or options.leading_model:
@@ -299,7 +299,7 @@ def _evaluate(options: Namespace) -> None:
     if options.json:
         _write_json(outputs["json"], result.to_json() | {"data": data.summary(in_full=True)})
     if options.report:
-        from fourierscat.jobs.report import write_report
+        from fourierscat.jobs.reports.page import write_report
 
         with outputs["report"].replacing():
             write_report(result, options.report, title, data.summary(options.verbose))
@@ -320,8 +320,8 @@ def _predict(options: Namespace) -> int:
     detection = {name: getattr(options, name) for name in _DETECTION_OPTIONS if name in options}
     if detection and "window" not in detection and detection != {"format": "csv"}:
         raise InputError(f"--{next(iter(detection))} is for detection, which needs --window")
-    model = parallel.on_every_rank(lambda: _load_model(options.model, options), options.comm)
-    parallel.on_leader(lambda: check_output(options.output, [options.model]), options.comm)
+    model = options.comm.on_every_rank(lambda: _load_model(options.model, options))
+    options.comm.on_leader(lambda: check_output(options.output, [options.model]))
     common = _job_settings(options)
     if "window" in detection:
         if detection["window"] is None:
@@ -340,9 +340,9 @@ def _predict(options: Namespace) -> int:
 
 
 def _compare(options: Namespace) -> None:
-    from fourierscat.jobs import text
     from fourierscat.jobs.compare import compare, standard_variants
     from fourierscat.jobs.evaluate import make_folds
+    from fourierscat.jobs.reports import rows as text
     from fourierscat.plots import plot_comparison
     from fourierscat.plots.figures import check_picture_path, new_figure, save_figure
 

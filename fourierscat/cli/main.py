@@ -3,23 +3,22 @@
 import gc
 import os
 import sys
-import time
 import traceback
 import warnings
 from functools import cache
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from fourierscat.cli.arguments import parse
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.ranks import LOCAL
 
-_FORWARDING_SECONDS = 0.5  # an abort makes mpiexec drop what it has not yet printed
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def main(arguments: list[str] | None = None) -> int:
     """Return 0, 1 if some files failed, 2 if nothing could be done, or 130 after Ctrl-C."""
     options = parse(sys.argv[1:] if arguments is None else arguments)
-    options.comm = None
+    options.comm = LOCAL
     try:
         if "numpy" not in sys.modules:
             # Our own threads do the sharing. BLAS's would fight them, and make results depend on
@@ -47,22 +46,17 @@ def main(arguments: list[str] | None = None) -> int:
     except (InputError, OSError, MemoryError) as error:
         message = f"not enough memory: {error}" if isinstance(error, MemoryError) else error
         # Every rank is told of a failure on any, so one voice is enough.
-        if options.comm is None or options.comm.rank == 0 or not isinstance(error, InputError):
+        if options.comm.is_leader or not isinstance(error, InputError):
             print(f"fourierscat: error: {message}", file=sys.stderr, flush=True)
-        if options.comm is not None and not isinstance(error, InputError):
-            _abort(options.comm)
+        if not isinstance(error, InputError):
+            options.comm.abort(2)
         return 2
     except Exception:
-        if options.comm is None:
+        if options.comm is LOCAL:
             raise
         print(traceback.format_exc(), file=sys.stderr, flush=True)
-        return _abort(options.comm)
-
-
-def _abort(comm: Any) -> int:
-    """End every rank, or the others would wait for this one for ever."""
-    time.sleep(_FORWARDING_SECONDS)
-    return comm.Abort(2)
+        options.comm.abort(2)
+        return 2
 
 
 def run() -> NoReturn:

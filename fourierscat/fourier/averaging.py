@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError, check_positive
-from fourierscat.fourier import lengths
-from fourierscat.fourier.arrays import Values, like, namespace, zeros
-from fourierscat.fourier.engine import Measures, durations
-from fourierscat.fourier.network import Network
+from fourierscat.core.errors import InputError, check_positive
+from fourierscat.core.limits import MAX_AVERAGING
+from fourierscat.core.locks import cached_property
+from fourierscat.core.signals import Array
+from fourierscat.fourier.execution import fft_lengths as lengths
+from fourierscat.fourier.execution.arrays import Values, like, namespace, zeros
+from fourierscat.fourier.execution.plan import SPECTRUM
+from fourierscat.fourier.execution.pooling import Measures, durations
 from fourierscat.fourier.parameters import as_tuple
-from fourierscat.fourier.plan import SPECTRUM
-from fourierscat.limits import MAX_AVERAGING
-from fourierscat.locks import cached_property
-from fourierscat.signals import Array
+from fourierscat.fourier.paths import Network
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fourierscat.errors import check_integer, check_positive
+from fourierscat.core.errors import check_integer, check_positive
+from fourierscat.core.limits import MAX_FFT_LENGTH, MAX_FILTERS_PER_OCTAVE, MAX_OCTAVES
+from fourierscat.core.signals import Array
 from fourierscat.fourier.wavelets import Wavelet, as_wavelet
-from fourierscat.limits import MAX_FFT_LENGTH, MAX_FILTERS_PER_OCTAVE, MAX_OCTAVES
-from fourierscat.signals import Array
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError, check_choice
+from fourierscat.core.errors import InputError, check_choice
+from fourierscat.core.signals import Array
 from fourierscat.fourier.invariants import INVARIANTS, SCALINGS, name_of
-from fourierscat.fourier.network import Network
 from fourierscat.fourier.parameters import as_tuple
-from fourierscat.signals import Array
+from fourierscat.fourier.paths import Network
 
 
 @dataclass(frozen=True, eq=False)

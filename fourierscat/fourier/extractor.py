@@ -8,28 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError, check_choice, check_positive
-from fourierscat.fourier.arrays import Values, like, namespace, to_numpy
-from fourierscat.fourier.averaging import Averaging
-from fourierscat.fourier.columns import column_table, list_blocks
-from fourierscat.fourier.engine import Engine, Measures, NotFinite
-from fourierscat.fourier.executor import Executor, executor_for
-from fourierscat.fourier.invariants import (
-    FLOOR_FRAME_SAMPLES,
-    FLOOR_FRAME_SECONDS,
-    Coefficients,
-    flags_for,
-)
-from fourierscat.fourier.network import Network, rate_to_hold
-from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
-from fourierscat.fourier.plan import FRAMES, Request
-from fourierscat.fourier.segments import split_tiers
-from fourierscat.fourier.wavelets import Wavelet
-from fourierscat.io.audio import CHUNK, AudioFile
-from fourierscat.limits import MAX_COLUMNS, MIN_FLOOR_SAMPLE_RATE
-from fourierscat.locks import cached_property
-from fourierscat.parallel import ordered_map
-from fourierscat.signals import (
+from fourierscat.core.errors import InputError, check_choice, check_positive
+from fourierscat.core.limits import MAX_COLUMNS, MIN_FLOOR_SAMPLE_RATE
+from fourierscat.core.locks import cached_property
+from fourierscat.core.signals import (
     Array,
     Clip,
     Signals,
@@ -37,6 +19,24 @@ from fourierscat.signals import (
     check_finite,
     equal_shapes,
 )
+from fourierscat.core.threads import ordered_map
+from fourierscat.fourier.averaging import Averaging
+from fourierscat.fourier.columns import column_table, list_blocks
+from fourierscat.fourier.execution.arrays import Values, like, namespace, to_numpy
+from fourierscat.fourier.execution.executor import Executor, executor_for
+from fourierscat.fourier.execution.plan import FRAMES, Request
+from fourierscat.fourier.execution.pooling import Engine, Measures, NotFinite
+from fourierscat.fourier.execution.segments import split_tiers
+from fourierscat.fourier.invariants import (
+    FLOOR_FRAME_SAMPLES,
+    FLOOR_FRAME_SECONDS,
+    Coefficients,
+    flags_for,
+)
+from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
+from fourierscat.fourier.paths import Network, rate_to_hold
+from fourierscat.fourier.wavelets import Wavelet
+from fourierscat.io.audio import CHUNK, AudioFile
 
 _WIDEST_RANGE = 300  # dB, which is about all that float64 holds
 

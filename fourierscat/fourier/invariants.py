@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError
-from fourierscat.fourier import lengths
-from fourierscat.fourier.arrays import Values, like, namespace, nonzero_or_one, to_numpy
+from fourierscat.core.errors import InputError
+from fourierscat.core.locks import cached_property
+from fourierscat.core.signals import Array
 from fourierscat.fourier.averaging import Averaging
-from fourierscat.fourier.engine import Measures
-from fourierscat.fourier.network import Network
-from fourierscat.fourier.plan import BAND, FRAMES, MEAN, PEAK, SPECTRUM, VARIANCE
-from fourierscat.locks import cached_property
-from fourierscat.signals import Array
+from fourierscat.fourier.execution import fft_lengths as lengths
+from fourierscat.fourier.execution.arrays import Values, like, namespace, nonzero_or_one, to_numpy
+from fourierscat.fourier.execution.plan import BAND, FRAMES, MEAN, PEAK, SPECTRUM, VARIANCE
+from fourierscat.fourier.execution.pooling import Measures
+from fourierscat.fourier.paths import Network
 
 
 @dataclass(frozen=True)

@@ -11,20 +11,9 @@ import numpy as np
 import scipy.fft
 from scipy.ndimage import uniform_filter1d
 
-from fourierscat.errors import InputError, check_integer, check_positive
-from fourierscat.features import SignalTransformer, check_columns, note_channel_names, note_length
-from fourierscat.fourier.arrays import to_numpy
-from fourierscat.fourier.engine import Engine
-from fourierscat.fourier.executor import executor_for
-from fourierscat.fourier.extractor import in_chunks
-from fourierscat.fourier.network import Network, check_sample_rate, set_band
-from fourierscat.fourier.parameters import Fitted, Parameters
-from fourierscat.fourier.plan import FRAMES, Request
-from fourierscat.fourier.segments import split_tiers
-from fourierscat.io.audio import AudioFile
-from fourierscat.limits import MAX_CHANNELS, MAX_OCTAVES
-from fourierscat.parallel import count_threads, ordered_map
-from fourierscat.signals import (
+from fourierscat.core.errors import InputError, check_integer, check_positive
+from fourierscat.core.limits import MAX_CHANNELS, MAX_OCTAVES
+from fourierscat.core.signals import (
     Array,
     Case,
     Clip,
@@ -33,7 +22,23 @@ from fourierscat.signals import (
     check_all_finite,
     check_finite,
 )
-from fourierscat.windows import windows_of
+from fourierscat.core.threads import count_threads, ordered_map
+from fourierscat.core.transformer import (
+    SignalTransformer,
+    check_columns,
+    note_channel_names,
+    note_length,
+)
+from fourierscat.fourier.execution.arrays import to_numpy
+from fourierscat.fourier.execution.executor import executor_for
+from fourierscat.fourier.execution.plan import FRAMES, Request
+from fourierscat.fourier.execution.pooling import Engine
+from fourierscat.fourier.execution.segments import split_tiers
+from fourierscat.fourier.extractor import in_chunks
+from fourierscat.fourier.parameters import Fitted, Parameters
+from fourierscat.fourier.paths import Network, check_sample_rate, set_band
+from fourierscat.io.audio import AudioFile
+from fourierscat.timeline.windows import windows_of
 
 _FRAMES_PER_SECOND = 250
 _RATES = np.array([0, 2, 4, 8, 16, 32, 64])  # of modulation in time, in Hz

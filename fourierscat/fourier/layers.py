@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from fourierscat.errors import InputError, check_integer
-from fourierscat.fourier.arrays import to_numpy
+from fourierscat.core.errors import InputError, check_integer
+from fourierscat.core.records import as_records
+from fourierscat.core.signals import Array
 from fourierscat.fourier.bank import sparse_rows
 from fourierscat.fourier.columns import path_labels, path_table
-from fourierscat.fourier.engine import Engine
-from fourierscat.fourier.executor import Executor
+from fourierscat.fourier.execution.arrays import to_numpy
+from fourierscat.fourier.execution.executor import Executor
+from fourierscat.fourier.execution.plan import BAND, SPECTRUM, Request
+from fourierscat.fourier.execution.pooling import Engine
+from fourierscat.fourier.execution.segments import Tier
 from fourierscat.fourier.extractor import Extractor, in_chunks
 from fourierscat.fourier.invariants import envelope_of
-from fourierscat.fourier.plan import BAND, SPECTRUM, Request
-from fourierscat.fourier.segments import Tier
 from fourierscat.io.files import atomic_write
-from fourierscat.signals import Array
-from fourierscat.tables import as_records
 
 
 @dataclass(frozen=True, eq=False)

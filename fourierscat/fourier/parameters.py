@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
 
 
 @dataclass(eq=False, repr=False)

@@ -10,19 +10,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
-from fourierscat.errors import InputError, ShortSignalWarning, check_integer, check_positive
-from fourierscat.features import SignalTransformer, check_columns, note_channel_names, note_length
-from fourierscat.fourier.arrays import to_numpy
-from fourierscat.fourier.columns import path_labels, path_table
-from fourierscat.fourier.executor import executor_for
-from fourierscat.fourier.extractor import Extractor, extractor_for, fit_to
-from fourierscat.fourier.layers import Layers
-from fourierscat.fourier.network import BASE_RATE, set_band
-from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
-from fourierscat.io.audio import AudioFile, read_audio
-from fourierscat.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
-from fourierscat.parallel import count_threads
-from fourierscat.signals import (
+from fourierscat.core.errors import InputError, ShortSignalWarning, check_integer, check_positive
+from fourierscat.core.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
+from fourierscat.core.records import as_records
+from fourierscat.core.signals import (
     Array,
     Case,
     Clip,
@@ -32,7 +23,21 @@ from fourierscat.signals import (
     check_all_finite,
     check_finite,
 )
-from fourierscat.tables import as_records
+from fourierscat.core.threads import count_threads
+from fourierscat.core.transformer import (
+    SignalTransformer,
+    check_columns,
+    note_channel_names,
+    note_length,
+)
+from fourierscat.fourier.columns import path_labels, path_table
+from fourierscat.fourier.execution.arrays import to_numpy
+from fourierscat.fourier.execution.executor import executor_for
+from fourierscat.fourier.extractor import Extractor, extractor_for, fit_to
+from fourierscat.fourier.layers import Layers
+from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
+from fourierscat.fourier.paths import BASE_RATE, set_band
+from fourierscat.io.audio import AudioFile, read_audio
 
 _CASES_MEASURED = 50
 _LOG_RESOLUTION = 0.1  # in nepers: storing a sound another way moves its logarithms this much

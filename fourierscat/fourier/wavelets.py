@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.compiled import kernel
-from fourierscat.errors import check_choice
-from fourierscat.signals import Array
+from fourierscat.core.compiling import compiled
+from fourierscat.core.errors import check_choice
+from fourierscat.core.signals import Array
 
 
 class Wavelet(ABC):
@@ -99,7 +99,7 @@ _LANES = 16
 _RESTART = 64 * _LANES
 
 
-@kernel()
+@compiled()
 def _gaussian(first: float, width: float, out: Array, value: Array, ratio: Array) -> None:
     """Write exp(-((first + i) / width)**2 / 2) with two products per point in place of an exp.
 
@@ -124,7 +124,7 @@ def _gaussian(first: float, width: float, out: Array, value: Array, ratio: Array
                 ratio[lane] *= decay
 
 
-@kernel()
+@compiled()
 def _sample_morlet(centres: Array, widths: Array, starts: Array, counts: Array, out: Array) -> None:
     value, ratio = np.empty(_LANES), np.empty(_LANES)
     end = 0

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import DamagedAudioWarning, InputError
+from fourierscat.core.errors import DamagedAudioWarning, InputError
+from fourierscat.core.limits import MAX_AUDIO_CHANNELS, MAX_SAMPLE_RATE
+from fourierscat.core.signals import Array
 from fourierscat.io.containers.excerpt import Excerpt
 from fourierscat.io.containers.riff import ChunkedFile
 from fourierscat.io.containers.time_expansion import true_rate
 from fourierscat.io.containers.wav import plain_header
-from fourierscat.limits import MAX_AUDIO_CHANNELS, MAX_SAMPLE_RATE
-from fourierscat.signals import Array
 
 CHUNK = 2**18
 _OPTIONS = {

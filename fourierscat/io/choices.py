@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array
 from fourierscat.io.facts import HEADINGS
 from fourierscat.io.notes import Notes
 from fourierscat.io.table import Table
-from fourierscat.signals import Array
 
 
 @dataclass(frozen=True, eq=False)

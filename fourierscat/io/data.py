@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from fourierscat.errors import InputError, check_choice
+from fourierscat.core.errors import InputError, check_choice
 from fourierscat.io import LAYOUTS
 from fourierscat.io.choices import Choices
 from fourierscat.io.facts import HEADINGS, settle
@@ -26,7 +26,7 @@ from fourierscat.io.labels.sheets import identify
 from fourierscat.io.labels.tables import read_sheets
 from fourierscat.io.notes import Notes
 from fourierscat.io.series.cases import Series
-from fourierscat.io.series.files import join, read_among, read_file
+from fourierscat.io.series.formats import join, read_among, read_file
 from fourierscat.io.series.preamble import NotSeries
 from fourierscat.io.series.reading import finish
 

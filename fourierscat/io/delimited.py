@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.locks import cached_property
+from fourierscat.core.signals import Array
 from fourierscat.io.text import as_typed
-from fourierscat.locks import cached_property
-from fourierscat.signals import Array
 
 _LONGEST_ROW_BYTES = 2**26
 _WIDE_SPACES = "\u00a0\u2009\u202f\u3000"

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from pathlib import PurePath
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
 from fourierscat.io.notes import Notes
 
 #: The headings of each fact, as `as_key` folds them, in order of precedence.

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
 from fourierscat.io.facts import SPLITS, settle, spelling_key
 from fourierscat.io.notes import Notes
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from fourierscat.errors import DataWarning
+from fourierscat.core.errors import DataWarning
 
 _MOST_NAMED = 8
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fourierscat.core.signals import Array
 from fourierscat.io.text import MISSING, NUMBER
-from fourierscat.signals import Array
 
 _MARKS = {",": "comma", ".": "point"}
 _FIRST_LOOK = 256  # cells, which nearly always settle a question without reading the rest

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
 from fourierscat.io.files import check_output
 from fourierscat.io.receipts import Receipt, digest_of, read_receipt, receipt_path, write_receipt
 from fourierscat.io.recognition import looks_like_output

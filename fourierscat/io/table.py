@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pyarrow.compute as pc
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.locks import cached_property
+from fourierscat.core.signals import Array
 from fourierscat.io.delimited import Grid, as_texts, split
 from fourierscat.io.numbers import BadNumber, first_match, shows_decimal_mark, to_numbers
 from fourierscat.io.text import as_key, read_text
-from fourierscat.locks import cached_property
-from fourierscat.signals import Array
 
 DELIMITERS = ";\t|,"
 #: How far down a header may lie, under titles and an instrument's settings.

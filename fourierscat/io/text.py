@@ -6,7 +6,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
 
 #: In order of preference. Nearly all bytes are valid in the last, and few in the others by chance.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

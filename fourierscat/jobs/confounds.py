@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
+from fourierscat.core.signals import Array, Clip
 from fourierscat.io.audio import AudioFile
 from fourierscat.jobs.labelled import Labelled
-from fourierscat.signals import Array, Clip
 
 _TELLING = 0.5  # of the way from chance to a perfect score
 _SIGNIFICANT = 2.5  # standard errors above chance

@@ -5,13 +5,13 @@ import os
 import numpy as np
 
 from fourierscat import plots
+from fourierscat.core.signals import Array
 from fourierscat.fourier.transformer import FourierScattering
 from fourierscat.io.outputs import Output
 from fourierscat.jobs.evaluate import Evaluation, cross_validate
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.plots.figures import check_picture_path, new_figure, save_figure
-from fourierscat.signals import Array
 
 RATE = 22_050
 #: Notes per second, the share of the time that they fill, and the octaves that each one sweeps.

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fourierscat.fourier.execution.plan import make_plan
+from fourierscat.fourier.execution.segments import longest_buffer, padded_length
 from fourierscat.fourier.extractor import extractor_for
-from fourierscat.fourier.network import BASE_RATE, GAP_SPREADS
 from fourierscat.fourier.parameters import Fitted, Parameters
-from fourierscat.fourier.plan import make_plan
-from fourierscat.fourier.segments import longest_buffer, padded_length
-from fourierscat.jobs.text import aligned
-from fourierscat.windows import check_duration
+from fourierscat.fourier.paths import BASE_RATE, GAP_SPREADS
+from fourierscat.jobs.reports.rows import aligned
+from fourierscat.timeline.windows import check_duration
 
 if TYPE_CHECKING:
     from fourierscat.learn.classifier import SignalClassifier

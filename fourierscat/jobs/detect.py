@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError, check_choice, check_positive
+from fourierscat.core.errors import InputError, check_choice, check_positive
+from fourierscat.core.mpi import as_ranks
+from fourierscat.core.signals import Array, Case
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.detections import Selection, write_audacity, write_raven
-from fourierscat.io.features import TABLE_SUFFIXES, Rows, check_table_path, write_table
+from fourierscat.io.feature_tables import TABLE_SUFFIXES, Rows, check_table_path, write_table
 from fourierscat.io.files import suffix_of
 from fourierscat.io.labels.annotation import Annotation
-from fourierscat.jobs.batch import Batch, Destination, Summary, open_batch
 from fourierscat.jobs.predict import Inputs, fingerprint, hears_audio
-from fourierscat.learn.activity import presence
+from fourierscat.jobs.runner.batch import Batch, Destination, Summary, open_batch
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.listening import listen_to
 from fourierscat.learn.scoring import doubts
-from fourierscat.learn.weighting import window_contrasts
-from fourierscat.parallel import on_leader
-from fourierscat.signals import Array, Case
-from fourierscat.windows import check_duration
+from fourierscat.sound.activity import presence
+from fourierscat.sound.weighting import window_contrasts
+from fourierscat.timeline.windows import check_duration
 
 FORMATS = ("csv", "raven", "audacity")
 DETECTION = np.dtype([("start", "f8"), ("end", "f8"), ("class", "i8"), ("probability", "f8")])
@@ -116,8 +116,8 @@ def detect(
             )
 
     destination = Destination(output, "predict", overwrite, journal)
-    with open_batch(inputs, destination, model.n_jobs, comm, progress) as batch:
-        on_leader(check_files, comm)
+    with open_batch(inputs, destination, model.n_jobs, as_ranks(comm), progress) as batch:
+        as_ranks(comm).on_leader(check_files)
         batch.run(process, f"{fingerprint(model)} {settings}")
         batch.finish(lambda: _write(batch, model, format))
     return batch.summary

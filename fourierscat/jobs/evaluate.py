@@ -8,7 +8,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-from fourierscat.errors import InputError, check_integer
+from fourierscat.core.errors import InputError, check_integer
+from fourierscat.core.locks import cached_property
+from fourierscat.core.signals import Array
 from fourierscat.io.facts import is_short_code, spelling_key
 from fourierscat.jobs.confounds import confound_notes
 from fourierscat.jobs.labelled import Labelled
@@ -17,9 +19,7 @@ from fourierscat.jobs.train import shared_groups
 from fourierscat.learn import metrics
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.dataset import Dataset
-from fourierscat.learn.labels import encode, encode_classes
-from fourierscat.locks import cached_property
-from fourierscat.signals import Array
+from fourierscat.learn.targets import encode, encode_classes
 
 Split = tuple[Array, Array]
 

@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError
-from fourierscat.fourier.executor import executor_for
+from fourierscat.core.errors import InputError
+from fourierscat.core.mpi import as_ranks
+from fourierscat.core.signals import Array
+from fourierscat.core.threads import ordered_map
+from fourierscat.fourier.execution.executor import executor_for
 from fourierscat.fourier.extractor import Extractor, extractor_for, fit_to
 from fourierscat.fourier.invariants import name_of
-from fourierscat.fourier.network import BASE_RATE, Network, rate_to_hold
 from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
+from fourierscat.fourier.paths import BASE_RATE, Network, rate_to_hold
 from fourierscat.io.audio import AudioFile
-from fourierscat.io.features import Rows, check_table_path, write_table
-from fourierscat.jobs.batch import Batch, Destination, Summary, open_batch
-from fourierscat.parallel import on_every_rank, ordered_map
-from fourierscat.signals import Array
-from fourierscat.windows import Window, check_duration, in_batches, windows_of
+from fourierscat.io.feature_tables import Rows, check_table_path, write_table
+from fourierscat.jobs.runner.batch import Batch, Destination, Summary, open_batch
+from fourierscat.timeline.windows import Window, check_duration, in_batches, windows_of
 
 
 def extract(
@@ -49,10 +50,11 @@ def extract(
         window = check_duration("window", window)
         hop = check_duration("hop", window if hop is None else hop)
     dtype = extractor_for(parameters, Fitted(rate=BASE_RATE)).network.dtype
-    executor = on_every_rank(lambda: executor_for(parameters.device, dtype), comm)
+    ranks = as_ranks(comm)
+    executor = ranks.on_every_rank(lambda: executor_for(parameters.device, dtype))
 
     destination = Destination(output, "extract", overwrite, journal)
-    with open_batch(inputs, destination, parameters.n_jobs, comm, progress) as batch:
+    with open_batch(inputs, destination, parameters.n_jobs, ranks, progress) as batch:
         extractor = _fit(batch, parameters, window)
         record = np.dtype(
             [("start", "f8"), ("end", "f8"), ("row", extractor.dtype, (extractor.n_columns,))]

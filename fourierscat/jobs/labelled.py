@@ -12,12 +12,12 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array, Clip, Signals, as_signals, samples_of, take
 from fourierscat.io.choices import Choices
 from fourierscat.io.data import read_data
 from fourierscat.io.notes import Notes, counted, listed
-from fourierscat.learn.labels import encode
-from fourierscat.signals import Array, Clip, Signals, as_signals, samples_of, take
+from fourierscat.learn.targets import encode
 
 
 @dataclass(frozen=True, eq=False)

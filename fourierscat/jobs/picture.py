@@ -8,14 +8,14 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from fourierscat import plots
-from fourierscat.errors import InputError, check_choice, check_positive
+from fourierscat.core.errors import InputError, check_choice, check_positive
+from fourierscat.core.limits import MAX_SECONDS
+from fourierscat.core.signals import Clip
 from fourierscat.fourier.parameters import as_tuple
 from fourierscat.fourier.transformer import FourierScattering
 from fourierscat.io.audio import AudioFile
-from fourierscat.limits import MAX_SECONDS
 from fourierscat.plots.figures import as_plain_text, new_figure
-from fourierscat.signals import Clip
-from fourierscat.windows import check_duration
+from fourierscat.timeline.windows import check_duration
 
 NETWORK_PANELS = ("bank", "littlewood-paley", "sparsity")
 PANELS = ("scalogram", "invariants", "second-order", *NETWORK_PANELS)

@@ -9,21 +9,28 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError, check_integer
+from fourierscat.core.errors import InputError, check_integer
+from fourierscat.core.mpi import as_ranks
+from fourierscat.core.ranks import Ranks
+from fourierscat.core.signals import Array, Signals
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.choices import Choices, ModelChannels
-from fourierscat.io.features import Rows, check_table_path, write_table
+from fourierscat.io.feature_tables import Rows, check_table_path, write_table
 from fourierscat.io.files import SERIES_SUFFIXES, suffix_of
 from fourierscat.io.notes import Notes
 from fourierscat.io.series.channels import match_channels, wanted_names
-from fourierscat.io.series.files import NOT_SERIES, read_file
+from fourierscat.io.series.formats import NOT_SERIES, read_file
 from fourierscat.io.series.preamble import NotSeries
 from fourierscat.io.series.reading import finish
-from fourierscat.jobs.batch import Destination, Summary, failure_message, open_batch, write_results
+from fourierscat.jobs.runner.batch import (
+    Destination,
+    Summary,
+    failure_message,
+    open_batch,
+    write_results,
+)
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.scoring import score_recording
-from fourierscat.parallel import on_leader, shared_map
-from fourierscat.signals import Array, Signals
 
 Inputs = Sequence[str | os.PathLike]
 
@@ -66,7 +73,7 @@ def predict(
     inputs = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     destination = Destination(output, "predict", overwrite, journal)
     if not hears_audio(model) or all(suffix_of(each) in SERIES_SUFFIXES for each in inputs):
-        return _predict_series(model, inputs, destination, top, interpolate, comm)
+        return _predict_series(model, inputs, destination, top, interpolate, as_ranks(comm))
 
     def process(file: AudioFile, n_threads: int) -> Iterator[Array]:
         yield model.head_.probabilities(score_recording(model, file, n_threads)[np.newaxis])
@@ -76,7 +83,7 @@ def predict(
             row = _rows({"file": np.array([file], object)}, next(parts)[np.newaxis], model, top)
             yield replace(row, facts=row.facts | batch.warnings(found, 1))
 
-    with open_batch(inputs, destination, model.n_jobs, comm, progress) as batch:
+    with open_batch(inputs, destination, model.n_jobs, as_ranks(comm), progress) as batch:
         batch.run(process, fingerprint(model))
         batch.finish(lambda: write_table(output, rows))
     return batch.summary
@@ -112,7 +119,7 @@ def _predict_series(
     destination: Destination,
     top: int,
     interpolate: bool,
-    comm: Any,
+    ranks: Ranks,
 ) -> Summary:
     started = time.perf_counter()
     summary = Summary()
@@ -158,6 +165,6 @@ def _predict_series(
         )
         return replace(summary, wall_seconds=time.perf_counter() - started)
 
-    files = on_leader(list_files, comm)
-    results = shared_map(process, files, comm)
-    return on_leader(write, comm)
+    files = ranks.on_leader(list_files)
+    results = ranks.map(process, files)
+    return ranks.on_leader(write)

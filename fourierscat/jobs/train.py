@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.learn.classifier import SignalClassifier
 

@@ -10,8 +10,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from fourierscat.errors import InputError, check_choice, check_integer
-from fourierscat.features import (
+from fourierscat.core.errors import InputError, check_choice, check_integer
+from fourierscat.core.mpi import as_ranks
+from fourierscat.core.signals import Array, Case, Signals, as_signals
+from fourierscat.core.threads import count_threads
+from fourierscat.core.transformer import (
     SignalTransformer,
     by_channel_names,
     note_channel_names,
@@ -27,8 +30,6 @@ from fourierscat.learn.dataset import (
 )
 from fourierscat.learn.foreign import Foreign
 from fourierscat.learn.heads import CLASSIFIERS, Head, Targets
-from fourierscat.learn.hearing import Hearing
-from fourierscat.learn.labels import case_weights, encode, encode_classes
 from fourierscat.learn.lengths import Lengths
 from fourierscat.learn.listening import (
     band_of,
@@ -38,11 +39,11 @@ from fourierscat.learn.listening import (
 from fourierscat.learn.parts import for_class_numbers, seeded
 from fourierscat.learn.scoring import score_cases, score_rows
 from fourierscat.learn.selection import SELECTORS
+from fourierscat.learn.targets import case_weights, encode, encode_classes
 from fourierscat.learn.training import Recipe
-from fourierscat.learn.weighting import WEIGHTINGS
-from fourierscat.parallel import count_threads, is_leader, on_every_rank, on_leader
-from fourierscat.signals import Array, Case, Signals, as_signals
-from fourierscat.windows import check_duration
+from fourierscat.sound.hearing import Hearing
+from fourierscat.sound.weighting import WEIGHTINGS
+from fourierscat.timeline.windows import check_duration
 
 
 class SignalClassifier(ClassifierMixin, BaseEstimator):
@@ -143,7 +144,7 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
             case_weights(sample_weight, None, *encode_classes(y, len(signals)))
             return signals
 
-        dataset = self.prepare(on_every_rank(checked, comm), comm)
+        dataset = self.prepare(as_ranks(comm).on_every_rank(checked), comm)
         self.fit_dataset(dataset, y, groups, comm, sample_weight)
         note_channel_names(self, X)
         return self
@@ -164,9 +165,9 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
                 each.set_band(*band)
         signals = as_signals(X)
         dataset = Dataset.build(
-            transformers, signals, self._windowing, n_threads, comm, training, self.fmax
+            transformers, signals, self._windowing, n_threads, as_ranks(comm), training, self.fmax
         )
-        if dataset.listening is not None and is_leader(comm):
+        if dataset.listening is not None and as_ranks(comm).is_leader:
             warn(dataset.listening.notes)
         return dataset
 
@@ -197,7 +198,7 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
             dataset = dataset.subset(kept)
             classes, y = encode_classes(classes[y[kept]], len(kept))
             weights, groups = weights[kept], None if groups is None else groups[kept]
-        transformers = on_leader(lambda: dataset.fit_transformers(classes[y]), comm)
+        transformers = as_ranks(comm).on_leader(lambda: dataset.fit_transformers(classes[y]))
         dataset = replace(dataset, transformers=transformers)
 
         classifier = self.classifier
@@ -205,7 +206,7 @@ class SignalClassifier(ClassifierMixin, BaseEstimator):
             classifier = for_class_numbers(classifier, classes, self.random_state)
         rng = check_random_state(self.random_state)
         n_threads = count_threads(self.n_jobs)
-        recipe = Recipe(self.selector, self.n_features, classifier, rng, n_threads, comm)
+        recipe = Recipe(self.selector, self.n_features, classifier, rng, n_threads, as_ranks(comm))
         columns, head, importances = recipe.train(dataset, Targets(y, weights, groups))
         importances = (importances + 1e-300) / (importances + 1e-300).sum()
         own = dataset.split(columns)

@@ -9,16 +9,17 @@ import numpy as np
 import scipy.sparse
 from sklearn.base import clone
 
-from fourierscat.errors import InputError
-from fourierscat.features import SignalTransformer
+from fourierscat.core.errors import InputError
+from fourierscat.core.locks import cached_property
+from fourierscat.core.ranks import LOCAL, Ranks
+from fourierscat.core.signals import Array, Case, Clip, Signals, check_finite, samples_of, take
+from fourierscat.core.threads import ordered_map
+from fourierscat.core.transformer import SignalTransformer
 from fourierscat.io.audio import AudioFile
 from fourierscat.learn.lengths import Lengths
 from fourierscat.learn.listening import Audition, Listening, band_of, rate_of
-from fourierscat.learn.weighting import weigh
-from fourierscat.locks import cached_property
-from fourierscat.parallel import ordered_map, shared_map
-from fourierscat.signals import Array, Case, Clip, Signals, check_finite, samples_of, take
-from fourierscat.windows import Window, in_batches, windows_of
+from fourierscat.sound.weighting import weigh
+from fourierscat.timeline.windows import Window, in_batches, windows_of
 
 AUTO = "auto"
 _CASES_PER_SHARE = 16
@@ -108,7 +109,7 @@ class Dataset:
         signals: Signals,
         windowing: Windowing | None,
         n_threads: int,
-        comm: Any = None,
+        ranks: Ranks = LOCAL,
         training: Array | None = None,
         fmax: float | None = None,
     ) -> "Dataset":
@@ -121,10 +122,9 @@ class Dataset:
             )
 
         def each_case(function: Callable[[int], Any]) -> list:
-            shares = shared_map(
+            shares = ranks.map(
                 lambda share: list(ordered_map(function, share, n_threads, ahead=8)),
-                _shares(len(signals), comm),
-                comm,
+                _shares(len(signals), ranks),
             )
             return [result for share in shares for result in share]
 
@@ -137,7 +137,7 @@ class Dataset:
         if windowing is not None and is_automatic:
             windowing = None if listening is None else windowing.for_training(listening.lengths)
         if windowing is None:
-            tables = [None if t.on_demand else _shared(t.compute, signals, comm) for t in fitted]
+            tables = [None if t.on_demand else _shared(t.compute, signals, ranks) for t in fitted]
             ones = np.ones(len(signals))
             return cls(signals, fitted, tables, np.arange(len(signals)), ones, ones, listening)
 
@@ -222,13 +222,13 @@ class Dataset:
         return scipy.sparse.csr_array((shares, (self.cases, np.arange(len(shares))))) @ scores
 
 
-def _shares(n_cases: int, comm: Any) -> list[range]:
-    step = n_cases if comm is None else _CASES_PER_SHARE
+def _shares(n_cases: int, ranks: Ranks) -> list[range]:
+    step = n_cases if ranks.size == 1 else _CASES_PER_SHARE
     return [range(start, min(start + step, n_cases)) for start in range(0, n_cases, step)]
 
 
-def _shared(compute: Callable[[Signals], Array], signals: Signals, comm: Any) -> Array:
-    if comm is None:
+def _shared(compute: Callable[[Signals], Array], signals: Signals, ranks: Ranks) -> Array:
+    if ranks.size == 1:
         return compute(signals)
-    shares = _shares(len(signals), comm)
-    return np.concatenate(shared_map(lambda share: compute(take(signals, share)), shares, comm))
+    shares = _shares(len(signals), ranks)
+    return np.concatenate(ranks.map(lambda share: compute(take(signals, share)), shares))

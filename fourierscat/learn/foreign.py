@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from fourierscat.errors import InputError
-from fourierscat.features import SignalTransformer
-from fourierscat.signals import Array, Signals
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array, Signals
+from fourierscat.core.transformer import SignalTransformer
 
 
 class Foreign(SignalTransformer):

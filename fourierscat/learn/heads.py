@@ -12,11 +12,11 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from fourierscat.compiled import kernel
-from fourierscat.errors import InputError
+from fourierscat.core.compiling import compiled
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array
 from fourierscat.learn.dataset import Dataset
 from fourierscat.learn.ridge import fit_ridge, fit_sharpness, softmax
-from fourierscat.signals import Array
 
 CLASSIFIERS = ("ridge", "forest", "logistic")
 _N_TREES = 300
@@ -67,7 +67,7 @@ class LinearHead:
             raise InputError("its linear classifier does not fit its features")
 
 
-@kernel(reorder=True)
+@compiled(reorder=True)
 def _standardize(values: Array, mean: Array, gain: Array, farthest: float, out: Array) -> Array:
     """Also return each row's trust, which falls where it is farther out than any training row.
 
@@ -156,7 +156,7 @@ class ForestHead(_Votes):
             raise InputError("its forest does not fit its features, or its trees are broken")
 
 
-@kernel()
+@compiled()
 def _vote(
     values: Array,
     roots: Array,

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fourierscat.errors import check_positive
-from fourierscat.signals import Array, Signals
+from fourierscat.core.errors import check_positive
+from fourierscat.core.signals import Array, Signals
 
 _USUAL = 0.9  # the share of the training cases that are no longer
 _LEAST_MARGIN, _MOST_MARGIN = 1.25, 2

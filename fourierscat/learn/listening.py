@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
-from fourierscat.errors import DataWarning, InputError, NoBand
-from fourierscat.features import SignalTransformer
+from fourierscat.core.errors import DataWarning, InputError, NoBand
+from fourierscat.core.signals import Array, Case, Clip, samples_of
+from fourierscat.core.transformer import SignalTransformer
 from fourierscat.io.audio import CHUNK, AudioFile
 from fourierscat.io.notes import Notes
-from fourierscat.learn.activity import CLEAR_CONTRAST, NOISE_CONTRAST, contrast
-from fourierscat.learn.hearing import FAINTEST, Hearing, Profile, top_of_band
 from fourierscat.learn.lengths import Lengths
-from fourierscat.learn.steadiness import Steadiness, steady_window
-from fourierscat.signals import Array, Case, Clip, samples_of
+from fourierscat.sound.activity import CLEAR_CONTRAST, NOISE_CONTRAST, contrast
+from fourierscat.sound.hearing import FAINTEST, Hearing, Profile, top_of_band
+from fourierscat.sound.steadiness import Steadiness, steady_window
 
 Band = tuple[float, float]
 

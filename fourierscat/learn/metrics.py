@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fourierscat.signals import Array
+from fourierscat.core.signals import Array
 
 METRICS = ("accuracy", "balanced_accuracy", "top3", "map")
 _N_RESAMPLES = 1000

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from fourierscat.errors import check_integer
-from fourierscat.limits import MAX_OCTAVES
+from fourierscat.core.errors import check_integer
+from fourierscat.core.limits import MAX_OCTAVES
 
 _VERSION_1_BASE_RATE = 48_000
 

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 import fourierscat
-from fourierscat.errors import InputError
-from fourierscat.features import SignalTransformer
+from fourierscat.core.errors import InputError
+from fourierscat.core.limits import MAX_MODEL_BYTES
+from fourierscat.core.signals import Array
+from fourierscat.core.transformer import SignalTransformer
 from fourierscat.fourier.invariants import name_of
 from fourierscat.io.files import atomic_write
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.heads import EstimatorHead, ForestHead, LinearHead
-from fourierscat.learn.hearing import Hearing
-from fourierscat.learn.labels import as_objects
 from fourierscat.learn.lengths import Lengths
 from fourierscat.learn.migrations import from_version_1
-from fourierscat.limits import MAX_MODEL_BYTES
-from fourierscat.signals import Array
+from fourierscat.learn.targets import as_objects
+from fourierscat.sound.hearing import Hearing
 
 FORMAT_VERSION = 2
 _DOCUMENT = "model.json"

@@ -4,8 +4,8 @@ from typing import Any
 
 from sklearn.base import clone
 
-from fourierscat.errors import InputError
-from fourierscat.signals import Array
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array
 
 
 def _named(estimator: Any, name: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from fourierscat.signals import Array
+from fourierscat.core.signals import Array
 
 _ALPHAS = np.logspace(-3, 5, 13)
 _MOST_FOLDS = 5

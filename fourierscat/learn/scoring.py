@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fourierscat.features import SignalTransformer
+from fourierscat.core.signals import Array, Case, Signals
+from fourierscat.core.threads import count_threads, ordered_map
+from fourierscat.core.transformer import SignalTransformer
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.notes import Notes
 from fourierscat.learn.dataset import AUTO, check_case
-from fourierscat.learn.hearing import SILENT, Profile
 from fourierscat.learn.lengths import Lengths
 from fourierscat.learn.listening import listen_to, name_of, profile_of, rate_of, seconds_of, warn
-from fourierscat.parallel import count_threads, ordered_map
-from fourierscat.signals import Array, Case, Signals
+from fourierscat.sound.hearing import SILENT, Profile
 
 if TYPE_CHECKING:
     from fourierscat.learn.classifier import SignalClassifier

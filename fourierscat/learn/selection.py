@@ -2,15 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 
-from fourierscat.compiled import kernel
+from fourierscat.core.compiling import compiled
+from fourierscat.core.ranks import Ranks
+from fourierscat.core.signals import Array
+from fourierscat.core.threads import ordered_map
 from fourierscat.learn.dataset import Dataset
-from fourierscat.parallel import on_leader, ordered_map, shared_map
-from fourierscat.signals import Array
 
 _BLOCK_COLUMNS = 4 * 4032  # four LightWaveS channels; the same however many ranks share them
 _PERFECT_SCORE = 1e30
@@ -20,7 +21,7 @@ _RIDGE_PER_COLUMN = 10.0
 Values = Callable[[Array], Array]
 
 
-@kernel(reorder=True)
+@compiled(reorder=True)
 def _anova(values: Array, y: Array, counts: Array, scores: Array) -> None:
     n_rows, n_classes, width = len(values), len(counts), 512
     means, within = np.empty((n_classes, width)), np.empty(width)
@@ -69,7 +70,7 @@ def _best(scores: Array, n: int) -> Array:
     return np.flatnonzero(scores > -np.inf)
 
 
-@kernel(reorder=True)
+@compiled(reorder=True)
 def _standardize(values: Array, columns: Array, varies: Array) -> None:
     """Write each column as a row of mean 0 and deviation 1."""
     for start in range(0, values.shape[1], 16):  # a strip at a time, which stays in cache
@@ -140,10 +141,10 @@ def _anova_heat(values: Array, y: Array, n: int, is_final: bool) -> tuple[Array,
 
 
 def _mrmr_final(
-    values: Values, columns: Array, scores: Array, y: Array, n: int, comm: Any
+    values: Values, columns: Array, scores: Array, y: Array, n: int, ranks: Ranks
 ) -> Array:
     best = _best(scores, 3 * n)
-    return on_leader(lambda: columns[best][mrmr(values(columns[best]), scores[best], n)], comm)
+    return ranks.on_leader(lambda: columns[best][mrmr(values(columns[best]), scores[best], n)])
 
 
 def _ridge_heat(values: Array, y: Array, n: int, is_final: bool) -> tuple[Array, Array]:
@@ -151,7 +152,7 @@ def _ridge_heat(values: Array, y: Array, n: int, is_final: bool) -> tuple[Array,
     return winners, np.zeros(len(winners))
 
 
-def _ridge_final(values: Values, columns: Array, _: Array, y: Array, n: int, comm: Any) -> Array:
+def _ridge_final(values: Values, columns: Array, _: Array, y: Array, n: int, ranks: Ranks) -> Array:
     """Hold more heats among the winners, until one block is left."""
 
     def heat(block: Array) -> Array:
@@ -159,7 +160,7 @@ def _ridge_final(values: Values, columns: Array, _: Array, y: Array, n: int, com
 
     while len(columns) > n:
         blocks = _blocks(columns, n)
-        columns = np.concatenate(shared_map(heat, blocks, comm))
+        columns = np.concatenate(ranks.map(heat, blocks))
     return columns
 
 
@@ -182,7 +183,7 @@ def select(
     selector: Selector,
     n: int,
     rng: np.random.RandomState,
-    comm: Any,
+    ranks: Ranks,
     n_threads: int,
 ) -> list[Array]:
     """Return, for each sample of rows, the columns that it keeps, in ascending order.
@@ -190,8 +191,8 @@ def select(
     `y` has a class for each row. The samples share one computation of every block.
     """
     most = selector.most_rows
-    samples = on_leader(
-        lambda: [r[_sample_rows(y[r], most, rng)] if len(r) > most else r for r in samples], comm
+    samples = ranks.on_leader(
+        lambda: [r[_sample_rows(y[r], most, rng)] if len(r) > most else r for r in samples]
     )
     union = np.unique(np.concatenate(samples))
     blocks = _blocks(np.arange(dataset.n_columns), n)
@@ -207,11 +208,11 @@ def select(
         return list(ordered_map(heat, samples, n_threads if len(blocks) == 1 else 1))
 
     kept = []
-    for rows, results in zip(samples, zip(*shared_map(heats, blocks, comm, n_threads))):
+    for rows, results in zip(samples, zip(*ranks.map(heats, blocks, n_threads))):
         columns, scores = map(np.concatenate, zip(*results))
         if len(columns):
             values = partial(dataset.values, rows=None if len(rows) == len(y) else rows)
-            columns = selector.final(values, columns, scores, y[rows], n, comm)
+            columns = selector.final(values, columns, scores, y[rows], n, ranks)
         kept.append(columns)
     return kept
 

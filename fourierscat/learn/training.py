@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.ranks import Ranks
+from fourierscat.core.signals import Array
 from fourierscat.learn.dataset import Dataset
 from fourierscat.learn.heads import Head, LinearHead, Targets, fit_head
 from fourierscat.learn.ridge import deal_folds, fit_sharpness
 from fourierscat.learn.selection import SELECTORS, select
-from fourierscat.parallel import on_leader
-from fourierscat.signals import Array
 
 _N_FOLDS = 4
 _FEWEST_CASES, _ENOUGH_HELD_OUT = 12, 100
@@ -24,7 +24,7 @@ class Recipe:
     classifier: Any
     rng: np.random.RandomState
     n_threads: int
-    comm: Any
+    ranks: Ranks
 
     def train(self, dataset: Dataset, targets: Targets) -> tuple[Array, Head, Array]:
         """Return the columns kept, a head for them, and their importances."""
@@ -41,7 +41,7 @@ class Recipe:
                 selector,
                 self.n_features,
                 self.rng,
-                self.comm,
+                self.ranks,
                 self.n_threads,
             )
         if not len(selections[0]):
@@ -70,7 +70,7 @@ class Recipe:
                 head = replace(head, coefficients=coefficients, intercepts=intercepts)
             return selections[0], head, importances
 
-        return on_leader(finish, self.comm)
+        return self.ranks.on_leader(finish)
 
     def _hold_out(self, dataset: Dataset, y: Array, groups: Array | None) -> list[Array]:
         """Return masks of cases to hide from a second selection, and to correct confidence on.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array, Signals
 from fourierscat.lightwaves.kernels import MOST_TERMS
-from fourierscat.signals import Array, Signals
 
 #: The three taps at which each of the 84 kernels is 2.
 KERNEL_TAPS = np.array(list(itertools.combinations(range(9), 3)))

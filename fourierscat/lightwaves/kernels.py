@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.compiled import kernel
+from fourierscat.core.compiling import compiled
+from fourierscat.core.signals import Array
 from fourierscat.lightwaves.lanes import (
     LANES,
     add_exact_product,
@@ -21,7 +22,6 @@ from fourierscat.lightwaves.lanes import (
     store,
     where_above,
 )
-from fourierscat.signals import Array
 
 N_STATISTICS = 4
 MOST_TERMS = 9
@@ -42,14 +42,14 @@ _LARGEST = 1e30  # two levels of nine taps must stay inside float32
 _CASES_PER_KERNEL = 0.7  # what a vector of cases costs beside a vector of kernels
 
 
-@kernel(inline=True)
+@compiled(inline=True)
 def _nine(at: int, step: int) -> Any:
     first = load(at, -4 * step) + load(at, -3 * step) + load(at, -2 * step)
     second = load(at, -step) + load(at, 0) + load(at, step)
     return first + second + (load(at, 2 * step) + load(at, 3 * step) + load(at, 4 * step))
 
 
-@kernel(inline=True)
+@compiled(inline=True)
 def _three(at: int, step: int, taps: Any, across_cases: bool, one_lane: bool) -> Any:
     """Sum each lane's three taps: by their offsets, or by the masks at `taps[3]`."""
     if across_cases:
@@ -61,7 +61,7 @@ def _three(at: int, step: int, taps: Any, across_cases: bool, one_lane: bool) ->
     return total
 
 
-@kernel(inline=True)
+@compiled(inline=True)
 def _pool(
     source: int,
     sums: int,
@@ -114,7 +114,7 @@ def _pool(
     store(out, 3 * LANES, fourth)
 
 
-@kernel(inline=True)
+@compiled(inline=True)
 def _both_levels(
     at: Any, n: int, dilation: int, taps: Any, threshold: Any, peak: Any, depth: int, across: bool
 ) -> None:
@@ -131,7 +131,7 @@ def _both_levels(
         _pool(halved, 0, half, dilation, taps, peak * splat(_ROUNDING_2), across, 2, True, 0, out)
 
 
-@kernel(inline=True)
+@compiled(inline=True)
 def _prepare(group: Any, channels: Any, size: int, width: int, source: int, sums: int) -> None:
     """Write a group's input and its nine-tap sums. `channels` is an address and a row length."""
     first, row_length = channels
@@ -145,7 +145,7 @@ def _prepare(group: Any, channels: Any, size: int, width: int, source: int, sums
         store(sums, i, _nine(source + 4 * i, group.dilation * width))
 
 
-@kernel()
+@compiled()
 def _run_groups(
     program: Any,
     channels: Array,
@@ -200,7 +200,7 @@ def _run_groups(
                         out[0, np.uint32(column)] = results[slot, lane]
 
 
-@kernel()
+@compiled()
 def _load(
     cases: Array, rows: Array, scaling: Array, width: int, channels: Array, peaks: Array
 ) -> bool:
@@ -219,7 +219,7 @@ def _load(
     return finite
 
 
-@kernel()
+@compiled()
 def transform(
     cases: Array,
     rows: Array,

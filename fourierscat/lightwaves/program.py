@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fourierscat.core.signals import Array
 from fourierscat.lightwaves.candidates import KERNEL_MASKS, KERNEL_TAPS, Candidates
 from fourierscat.lightwaves.kernels import GROUP, MOST_TERMS, N_STATISTICS
 from fourierscat.lightwaves.lanes import LANES
-from fourierscat.signals import Array
 
 
 @dataclass(frozen=True, eq=False)

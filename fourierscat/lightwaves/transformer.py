@@ -6,16 +6,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from fourierscat.errors import InputError, check_choice
-from fourierscat.features import SignalTransformer, check_columns, note_channel_names, note_length
-from fourierscat.lightwaves import kernels
-from fourierscat.lightwaves.candidates import LONGEST_SERIES, Candidates
-from fourierscat.lightwaves.kernels import N_STATISTICS
-from fourierscat.lightwaves.lanes import LANES
-from fourierscat.lightwaves.program import Program
-from fourierscat.limits import MAX_CHANNELS
-from fourierscat.parallel import count_threads, ordered_map
-from fourierscat.signals import (
+from fourierscat.core.errors import InputError, check_choice
+from fourierscat.core.limits import MAX_CHANNELS
+from fourierscat.core.signals import (
     Array,
     Signals,
     as_floats,
@@ -25,6 +18,18 @@ from fourierscat.signals import (
     equal_shapes,
     take,
 )
+from fourierscat.core.threads import count_threads, ordered_map
+from fourierscat.core.transformer import (
+    SignalTransformer,
+    check_columns,
+    note_channel_names,
+    note_length,
+)
+from fourierscat.lightwaves import kernels
+from fourierscat.lightwaves.candidates import LONGEST_SERIES, Candidates
+from fourierscat.lightwaves.kernels import N_STATISTICS
+from fourierscat.lightwaves.lanes import LANES
+from fourierscat.lightwaves.program import Program
 
 _STATISTICS = {"paper": ("ppv", "max", "run", "min"), "mixed": ("ppv", "excess", "run", "centre")}
 _STEPS_PER_TASK = 2**23  # of one case and one path: a few milliseconds

@@ -1,6 +1,7 @@
 """Pictures. Each function draws on the Matplotlib axes it is given, and returns the artists."""
 
-from fourierscat.plots.network import (
+from fourierscat.plots.results import plot_comparison, plot_confusion, plot_reliance
+from fourierscat.plots.scattering import (
     plot_bank,
     plot_invariants,
     plot_littlewood_paley,
@@ -9,7 +10,6 @@ from fourierscat.plots.network import (
     plot_sparsity,
     plot_waveform,
 )
-from fourierscat.plots.results import plot_comparison, plot_confusion, plot_reliance
 
 __all__ = [
     "plot_bank",

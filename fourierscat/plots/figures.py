@@ -9,9 +9,9 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array
 from fourierscat.io.files import atomic_write, suffix_of
-from fourierscat.signals import Array
 
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from fourierscat.core.signals import Array
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.plots.figures import as_plain_text, frequency_axis, log_edges, on_grid
-from fourierscat.signals import Array
 
 _MOST_NAMED = 60
 

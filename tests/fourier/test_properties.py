@@ -8,7 +8,7 @@ import scipy.signal
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fourierscat as fs
-from fourierscat.fourier import segments
+from fourierscat.fourier.execution import segments
 from tests.sounds import make_signal, write_wav
 
 SMALL = {"J": (5, 7), "Q": (4, 1)}

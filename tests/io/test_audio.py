@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.io import wavfile
 
 import fourierscat as fs
-from fourierscat.errors import DamagedAudioWarning
+from fourierscat.core.errors import DamagedAudioWarning
 from fourierscat.io.files import AUDIO_SUFFIXES
-from fourierscat.jobs.batch import Destination, Summary
+from fourierscat.jobs.runner.batch import Destination, Summary
 from tests.sounds import decode, encode, encode_streams, whistle, write_wav
 
 CODECS = {"flac": "flac", "mp3": "mp3", "opus": "libopus", "m4a": "aac", "aiff": "pcm_s16be"}
@@ -198,7 +198,7 @@ def test_folders_give_each_recording_once_and_nothing_else(tmp_path):
     assert found == [str(tmp_path / "a.Mp3"), str(tmp_path / "b" / "X.WAV")]
 
 
-@pytest.mark.filterwarnings("ignore::fourierscat.errors.DamagedAudioWarning")
+@pytest.mark.filterwarnings("ignore::fourierscat.core.errors.DamagedAudioWarning")
 def test_files_from_real_recorders(real_data):
     lengths = {
         path.name: fs.read_audio(path)[0].shape[1]

@@ -69,7 +69,7 @@ def count_refusals(read, path, rounds):
     return n_refused
 
 
-@pytest.mark.filterwarnings("ignore::fourierscat.errors.DataWarning")
+@pytest.mark.filterwarnings("ignore::fourierscat.core.errors.DataWarning")
 @pytest.mark.parametrize("name", TEXTS)
 def test_text(name, tmp_path):
     write_wav(tmp_path / "x.wav", whistle(900, 4, 1000), 1000)
@@ -78,7 +78,7 @@ def test_text(name, tmp_path):
     assert count_refusals(read, tmp_path / name, 400) > 0
 
 
-@pytest.mark.filterwarnings("ignore::fourierscat.errors.DamagedAudioWarning")
+@pytest.mark.filterwarnings("ignore::fourierscat.core.errors.DamagedAudioWarning")
 @pytest.mark.parametrize(
     ("suffix", "codec"),
     [("wav", None), ("flac", "flac"), ("mp3", "mp3"), ("m4a", "aac"), ("opus", "libopus")],

@@ -14,7 +14,7 @@ from fourierscat.jobs.labelled import load_labelled
 from tests.io.habits import HABITS, saved
 from tests.sounds import write_wav
 
-pytestmark = pytest.mark.filterwarnings("ignore::fourierscat.errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fourierscat.core.errors.DataWarning")
 
 RATE = 100
 

@@ -9,7 +9,7 @@ from fourierscat.jobs.labelled import load_labelled
 from tests.io.habits import saved
 from tests.io.test_labels import BIRDNET, clock, heard, raven, said
 
-pytestmark = pytest.mark.filterwarnings("ignore::fourierscat.errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fourierscat.core.errors.DataWarning")
 
 CLASSES = ["owl", "owl", "wren", "wren"]
 

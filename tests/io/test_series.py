@@ -10,7 +10,7 @@ from fourierscat.io.series.reading import load_series
 from fourierscat.jobs.labelled import load_labelled
 from tests.io.habits import HABITS, saved
 
-pytestmark = pytest.mark.filterwarnings("ignore::fourierscat.errors.DataWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fourierscat.core.errors.DataWarning")
 
 LONG = "case,time,x,y,label\na,0,1.5,2,007\na,1,-2.25,3,007\nb,0,4,5,NA\nb,1,6,7.5,NA\n"
 CASES = [[[1.5, -2.25], [2, 3]], [[4, 6], [5, 7.5]]]

@@ -195,7 +195,7 @@ def test_other_formats_of_chunks_are_checked_alike(kind, tmp_path):
         assert "all were read" in file.problems[0]
 
 
-@pytest.mark.filterwarnings("ignore::fourierscat.errors.DamagedAudioWarning")
+@pytest.mark.filterwarnings("ignore::fourierscat.core.errors.DamagedAudioWarning")
 @pytest.mark.parametrize("kind", FAMILY)
 def test_random_damage_gives_samples_or_an_input_error(kind, tmp_path):
     path = tmp_path / f"a.{kind}"

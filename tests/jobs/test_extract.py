@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fourierscat as fs
 from fourierscat.io.audio import AudioFile
 from fourierscat.jobs.extract import extract
-from fourierscat.jobs.journal import open_journal
+from fourierscat.jobs.runner.journal import open_journal
 from tests.jobs.conftest import read_rows
 from tests.sounds import whistle, write_wav
 

@@ -102,9 +102,9 @@ def test_copies_without_the_flag_write_nothing(songs, tmp_path):
 SMALL_MESSAGES = """
 import pickle
 from mpi4py import MPI
-from fourierscat import parallel
+from fourierscat.core import mpi
 
-parallel._MESSAGE_BYTES = 3000
+mpi._MESSAGE_BYTES = 3000
 
 def check(content):
     assert len(pickle.dumps(content)) < 3200, "a message is too large"
@@ -123,12 +123,12 @@ class Narrow(MPI.Intracomm):
     def Send(self, buffer, rank):
         super().Send(check(bytes(buffer)), rank)
 
-comm = Narrow(MPI.COMM_WORLD)
+ranks = mpi.MpiRanks(Narrow(MPI.COMM_WORLD))
 items = [bytes(range(n)) * n for n in range(0, 200, 20)]
-assert parallel.shared_map(lambda item: item[::-1], items, comm) == [item[::-1] for item in items]
+assert ranks.map(lambda item: item[::-1], items) == [item[::-1] for item in items]
 parts = []
-parallel.farm_out(lambda item: [item, item * 2], items * 5, parts.append, 2, comm)
-assert comm.rank or sorted(parts) == sorted([item * n for item in items for n in (1, 2)] * 5)
+ranks.farm_out(lambda item: [item, item * 2], items * 5, parts.append, 2)
+assert ranks.rank or sorted(parts) == sorted([item * n for item in items for n in (1, 2)] * 5)
 """
 
 
@@ -139,7 +139,7 @@ def test_results_of_any_size_travel_in_messages_of_a_limited_size():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux shows a parent's environment")
 def test_a_command_that_each_rank_runs_for_itself_is_one_copy():
-    count = "from fourierscat.parallel import launched_copies as n; print(n(), end='')"
+    count = "from fourierscat.core.launchers import launched_copies as n; print(n(), end='')"
     script = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {count!r}])"
     assert launch(2, "-c", count).stdout == "22"
     assert launch(2, "-c", script).stdout == "11"

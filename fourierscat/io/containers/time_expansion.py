@@ -5,7 +5,7 @@ By the specification, `TE` is 1 unless given, and `Samplerate` is `TE` times the
 
 import re
 
-from fourierscat.limits import MAX_SAMPLE_RATE
+from fourierscat.core.limits import MAX_SAMPLE_RATE
 
 _RATE_LINE = re.compile(rb"[\s\0]*(TE|Samplerate)[ \t]*(?::|\d)")
 _FASTEST_DETECTOR = 1_000_000  # Hz; no bat call needs half of this

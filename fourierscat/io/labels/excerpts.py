@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array, Clip
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.labels.annotation import Annotation
 from fourierscat.io.notes import Notes, listed
-from fourierscat.signals import Array, Clip
 
 _SHORTEST_EXCERPT = 0.05  # seconds, so that a point label holds some sound
 _ROUNDING = 0.01  # seconds by which a typed end may pass its recording's without a word

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
 from fourierscat.io.choices import Choices
 from fourierscat.io.facts import HEADINGS, split_in_folders, split_in_name
 from fourierscat.io.files import (

@@ -6,10 +6,10 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PureWindowsPath
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.locks import cached_property
 from fourierscat.io.files import AUDIO_SUFFIXES, is_hidden, suffix_of
 from fourierscat.io.notes import listed
-from fourierscat.locks import cached_property
 
 _DEPTH_SEARCHED = 3
 #: What may follow a recording's name in its table's. After `_` or `-`, a number is another take.

@@ -10,7 +10,8 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array
 from fourierscat.io.choices import Choices, note_fact_columns
 from fourierscat.io.delimited import split
 from fourierscat.io.facts import FILE_KEYS, HEADINGS
@@ -31,7 +32,6 @@ from fourierscat.io.labels.sheets import (
 from fourierscat.io.notes import Notes, counted
 from fourierscat.io.table import Table, first_lines, table_under
 from fourierscat.io.text import as_key
-from fourierscat.signals import Array
 
 ORPHANS = "as tables that match no recording's name"
 _RAVEN_FILE_KEYS = ("beginpath", "beginfile")

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from fourierscat.core.signals import Array
 from fourierscat.io.notes import Notes
-from fourierscat.signals import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array, channel_rows
 from fourierscat.io.choices import Choices, ModelChannels
 from fourierscat.io.notes import listed
 from fourierscat.io.series.cases import Series
 from fourierscat.io.series.clocks import is_near
 from fourierscat.io.text import as_key
-from fourierscat.signals import Array, channel_rows
 
 NOT_CHOSEN = "as columns that are not among the channels asked for"
 COUNTS = "as row numbers or clocks"

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
+from fourierscat.core.signals import Array
 from fourierscat.io.numbers import BadNumber
-from fourierscat.signals import Array
 
 #: The start of a date or a time of day.
 DATED = r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b|\d+:\d\d|\d\d?-[A-Za-z]{3}-\d{4}|\d+ days? \d"

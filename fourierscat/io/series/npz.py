@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array, as_signals
 from fourierscat.io.choices import Choices
 from fourierscat.io.facts import HEADINGS, settle
 from fourierscat.io.notes import Notes, listed
 from fourierscat.io.series.cases import Series, numbered
 from fourierscat.io.text import as_key
-from fourierscat.signals import Array, as_signals
 
 _KEYS = HEADINGS | {"label": ("y", *HEADINGS["label"])}
 

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
 from fourierscat.io.delimited import Grid, split
 from fourierscat.io.notes import Notes
 from fourierscat.io.series.clocks import DATED

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array
 from fourierscat.io.choices import Choices
 from fourierscat.io.series.cases import Series
 from fourierscat.io.series.channels import choose_channels
 from fourierscat.io.series.clocks import uneven_steps
-from fourierscat.io.series.files import read_file, read_folder
-from fourierscat.signals import Array
+from fourierscat.io.series.formats import read_file, read_folder
 
 
 def read_series(

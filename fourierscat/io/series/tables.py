@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array
 from fourierscat.io.choices import Choices, note_fact_columns
 from fourierscat.io.facts import FILE_KEYS, HEADINGS, settle
 from fourierscat.io.files import suffix_of
@@ -27,7 +28,6 @@ from fourierscat.io.series.preamble import NotSeries, table_of_numbers
 from fourierscat.io.series.times import find_clocks, order_of_cases, order_of_one_case
 from fourierscat.io.table import Table, find_header, first_lines, table_under
 from fourierscat.io.text import NUMBER, as_key, is_missing, is_number
-from fourierscat.signals import Array
 
 #: A cell that was meant as a number, whether or not it is a plain one.
 _NUMERAL = r"[^\pL]*\pN.*"

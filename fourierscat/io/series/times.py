@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array
 from fourierscat.io.notes import Notes
 from fourierscat.io.numbers import BadNumber
 from fourierscat.io.series.clocks import DATED, is_near, to_seconds
@@ -17,7 +18,6 @@ from fourierscat.io.series.headings import (
 )
 from fourierscat.io.table import Table
 from fourierscat.io.text import NUMBER, is_missing, is_number
-from fourierscat.signals import Array
 
 _USUAL_KEYS = ("time", "timestamp", "times", "timems", "timestep")
 

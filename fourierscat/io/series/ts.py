@@ -5,14 +5,14 @@ import re
 
 import numpy as np
 
-from fourierscat.errors import InputError
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array
 from fourierscat.io.facts import settle
 from fourierscat.io.notes import Notes
 from fourierscat.io.numbers import BadNumber
 from fourierscat.io.series.cases import Series, numbered
 from fourierscat.io.series.clocks import to_seconds
 from fourierscat.io.text import is_missing, is_number
-from fourierscat.signals import Array
 
 _DATA_LINE = re.compile(r"^[ \t]*@data[ \t]*$", re.IGNORECASE | re.MULTILINE)
 _STAMPED_VALUE = re.compile(r"\(\s*([^()]*?)\s*,([^(),]*)\)")

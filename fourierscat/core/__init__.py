@@ -1,0 +1,1 @@
+"""What every other part stands on: errors, limits, signals, threads and ranks."""

@@ -1,0 +1,33 @@
+"""The one way in which kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core.compiler_lock import global_compiler_lock
+
+from fourierscat.core.locks import wait_before_fork
+
+wait_before_fork(global_compiler_lock)  # a kernel's first call holds it, to compile or to load
+
+
+def compiled(*, reorder: bool = False, inline: bool = False) -> Callable[[Callable], Any]:
+    """Compile a function that releases the GIL, so that our own threads can run it.
+
+    `reorder` lets sums be regrouped, which vector instructions need. NaN and infinity keep their
+    meaning either way.
+    """
+    options = {
+        "nogil": True,
+        "error_model": "numpy",
+        "fastmath": {"reassoc", "contract", "nsz"} if reorder else False,
+        "forceinline": inline,
+    }
+
+    def compile_function(function: Callable) -> Any:
+        try:
+            return numba.njit(cache=True, **options)(function)
+        except RuntimeError:  # no folder is writable, so each process compiles for itself
+            return numba.njit(**options)(function)
+
+    return compile_function

@@ -1,0 +1,1 @@
+"""How a scattering is run: buffers, plans, pooling and the two executors."""

@@ -1,0 +1,1 @@
+"""The default executor: compiled steps around FFTW. Only here is memory reached by address."""

@@ -1,0 +1,182 @@
+"""To and from an envelope's grid, through FFTs that stay in cache.
+
+A grid of `rows * width` points is held a row at a time, point t at row `t % rows` and column
+`t // rows`. A sum does not care about the order, so the usual transposition is never needed.
+"""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from fourierscat.core.compiling import compiled
+from fourierscat.core.signals import Array
+from fourierscat.fourier.execution.cpu.fftw import Transform, execute, pointer_at
+from fourierscat.fourier.execution.fft_lengths import STRIP, count_rows
+
+#: Complex numbers between the rows of a matrix, or its columns would all share a few cache lines.
+ROW_GAP = 8
+_VECTOR = 4
+GRID = np.dtype(
+    [
+        (name, "i8")
+        for name in ("n", "rows", "width", "along_row", "down_columns", "forward", "twiddles")
+    ]
+)
+
+
+class Grid:
+    """The plans for one length. Hold it for as long as `record`, a `GRID`, is in use."""
+
+    def __init__(self, n: int, dtype: str) -> None:
+        rows = count_rows(n)
+        width = n // rows
+        if rows == 1:
+            plans = [Transform(n, dtype)] * 2 + [Transform(n, dtype, real=True)]
+        else:
+            plans = [
+                _row_transform(width, dtype),
+                Transform(rows, dtype, columns=width, strides=(width, width + ROW_GAP)),
+                Transform(rows // 2, dtype, columns=width, strides=(width + ROW_GAP, width)),
+            ]
+        # exp(2 pi i r k / n) is a product of two small tables: one for k's strip, one within it.
+        k = np.concatenate([np.arange(STRIP), np.arange(0, width * (rows > 1), STRIP)])
+        steps = np.concatenate(
+            [np.outer(np.arange(rows), k).ravel(), np.arange(0, n // 2 * (rows > 1), STRIP)]
+        )
+        self._held = plans, np.exp(2j * np.pi / n * steps).astype(np.result_type(dtype, 1j))
+        self.record = n, rows, width, *(plan.handle for plan in plans), self._held[1].ctypes.data
+
+
+_row_transform = lru_cache(maxsize=64)(Transform)
+grid_of = lru_cache(maxsize=512)(Grid)
+
+
+@compiled(inline=True)
+def address(array: Array, at: int) -> Any:
+    return np.intp(array.ctypes.data) + at * array.itemsize
+
+
+@intrinsic
+def _multiply(_: Any, source: Any, factors: Any, factor: Any, target: Any, like: Any) -> Any:
+    """Multiply the `_VECTOR` complex numbers at `source` by as many `factors`, and by one `factor`.
+
+    Left to itself the compiler separates real from imaginary parts, which takes twice as long.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        real = context.get_value_type(like.dtype)
+        vector, indices = (
+            ir.VectorType(real, 2 * _VECTOR),
+            ir.VectorType(ir.IntType(32), 2 * _VECTOR),
+        )
+        lanes, signs = range(2 * _VECTOR), vector([-1.0, 1.0] * _VECTOR)
+
+        def at(address: Any, kind: Any = vector) -> Any:
+            return builder.inttoptr(address, kind.as_pointer())
+
+        def pick(values: Any, order: list[int]) -> Any:
+            return builder.shuffle_vector(values, values, indices(order))
+
+        def times(x: Any, y: Any, reals: list[int]) -> Any:
+            straight = builder.fmul(x, pick(y, reals), flags=["contract"])
+            imaginary = builder.fmul(pick(y, [lane + 1 for lane in reals]), signs)
+            crossed = builder.fmul(pick(x, [lane ^ 1 for lane in lanes]), imaginary)
+            return builder.fadd(straight, crossed, flags=["contract"])
+
+        x, many = (builder.load(at(address), align=4) for address in arguments[:2])
+        one = ir.VectorType(real, 2)(None)
+        for part in range(2):
+            one = builder.insert_element(
+                one, builder.extract_value(arguments[2], part), ir.IntType(32)(part)
+            )
+        x = times(times(x, many, [lane & ~1 for lane in lanes]), one, [0] * len(lanes))
+        builder.store(x, at(arguments[3]), align=4)
+
+    return types.void(types.intp, types.intp, factor, types.intp, like), generate
+
+
+@compiled(inline=True)
+def _twiddle(grid: Any, row: int, source: int, target: int, like: Array) -> None:
+    """Multiply each `source[k]` by exp(2 pi i row k / n)."""
+    n_strips, size = grid.width // STRIP, 2 * like.itemsize
+    inner = grid.twiddles + size * row * (STRIP + n_strips)
+    outer = pointer_at(inner + size * STRIP, like)
+    for strip in range(n_strips):
+        factor = outer[2 * strip], outer[2 * strip + 1]
+        for k in range(0, STRIP, _VECTOR):
+            at = size * (STRIP * strip + k)
+            _multiply(source + at, inner + size * k, factor, target + at, like)
+
+
+@compiled(reorder=True, inline=True)
+def respond(grid: Any, row: int, inverse: int, band: Array, matrix: Array, out: Array) -> None:
+    """Write one row of `band`'s inverse FFT to the start of `out`. Rows must be asked in order."""
+    source = address(band, 0)
+    if grid.rows > 1:
+        if row == 0:
+            execute(inverse, grid.down_columns, source, address(matrix, 0))
+        source = address(out, 2 * (grid.width + ROW_GAP))
+        _twiddle(grid, row, address(matrix, 2 * row * (grid.width + ROW_GAP)), source, band)
+    execute(inverse, grid.along_row, source, address(out, 0))
+
+
+@compiled(reorder=True)
+def analyse(
+    grid: Any,
+    entry_points: tuple[int, int],
+    envelope: Array,
+    matrix: Array,
+    spare: Array,
+    n_bins: int,
+    target: int,
+) -> None:
+    """Write at least the first `n_bins` of a real envelope's FFT to the address `target`."""
+    inverse, width, half = entry_points[0], grid.width, grid.n // 2
+    if grid.rows == 1:
+        execute(entry_points[1], grid.forward, address(envelope, 0), target)
+        return
+    # Even and odd points go in as the real and imaginary parts of one FFT of half the length.
+    packed, transformed = (
+        pointer_at(address(spare, 0), spare),
+        address(spare, 2 * (width + ROW_GAP)),
+    )
+    for row in range(0, grid.rows, 2):
+        points = pointer_at(address(envelope, row * width), envelope)
+        for j in range(width):
+            packed[2 * j], packed[2 * j + 1] = points[j], points[width + j]
+        execute(inverse, grid.along_row, address(spare, 0), transformed)
+        _twiddle(grid, row, transformed, address(matrix, row * (width + ROW_GAP)), spare)
+    execute(inverse, grid.forward, address(matrix, 0), address(spare, 0))
+    packed[2 * half], packed[2 * half + 1] = packed[0], packed[1]
+
+    # That was the inverse FFT, so its bin k is the forward one's bin `half - k`.
+    row_length, one_half = 2 * spare.itemsize * (STRIP + width // STRIP), spare.dtype.type(0.5)
+    inner = pointer_at(grid.twiddles + row_length, spare)
+    outer = pointer_at(grid.twiddles + grid.rows * row_length, spare)
+    for strip in range((min(n_bins, half) + STRIP - 1) // STRIP):
+        at = 2 * STRIP * strip
+        rising = pointer_at(address(spare, at), spare)
+        falling = pointer_at(address(spare, 2 * half - at), spare)
+        out = pointer_at(target + at * spare.itemsize, spare)
+        outer_real, outer_imaginary = outer[2 * strip], outer[2 * strip + 1]
+        for k in range(STRIP):
+            cosine = inner[2 * k] * outer_real - inner[2 * k + 1] * outer_imaginary
+            sine = inner[2 * k] * outer_imaginary + inner[2 * k + 1] * outer_real
+            a, b, c, d = falling[-2 * k], falling[1 - 2 * k], rising[2 * k], rising[2 * k + 1]
+            out[2 * k] = one_half * (a + c + cosine * (b + d) + sine * (c - a))
+            out[2 * k + 1] = one_half * (b - d + cosine * (c - a) - sine * (b + d))
+    nyquist = pointer_at(target + 2 * half * spare.itemsize, spare)
+    nyquist[0], nyquist[1] = packed[0] - packed[1], 0
+
+
+@compiled()
+def in_time_order(grid: Any, envelope: Array, out: Array) -> None:
+    source, target = pointer_at(address(envelope, 0), envelope), pointer_at(address(out, 0), out)
+    for start in range(0, grid.width, STRIP):
+        for row in range(grid.rows):
+            for j in range(start, min(start + STRIP, grid.width)):
+                target[j * grid.rows + row] = source[row * grid.width + j]

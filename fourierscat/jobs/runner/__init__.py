@@ -1,0 +1,1 @@
+"""Running a job over many files, resumably."""

@@ -1,0 +1,86 @@
+"""Labels of any type, to class numbers and back."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import DataConversionWarning
+
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Array
+from fourierscat.learn.parts import weights_of_classes
+
+_MOST_FRACTIONAL_CLASSES = 8  # a few doses or speeds may be classes; more are a measurement
+
+
+def as_objects(values: Any) -> Array:
+    return np.fromiter(values, object, len(values))
+
+
+def encode(values: Any, n_cases: int, name: str = "y") -> tuple[Array, Array]:
+    """Return the distinct values, sorted if they can be, and each case's index among them."""
+    if values is None:
+        raise InputError("training requires y to be passed, but the target y is None")
+    # NumPy would turn a list of 1 and "a" into strings, and a list of tuples into a matrix.
+    if isinstance(values, list | tuple) and (
+        len(set(map(type, values))) > 1 or (len(values) and isinstance(values[0], tuple))
+    ):
+        values = as_objects(values)
+    values = np.asarray(values)
+    if values.shape == (n_cases, 1):
+        message = "A column-vector y was passed when a 1d array was expected"
+        warnings.warn(message, DataConversionWarning, stacklevel=3)
+        values = values[:, 0]
+    if values.shape != (n_cases,):
+        raise InputError(
+            f"{name} has shape {values.shape}; it needs one entry for each of {n_cases} cases"
+        )
+    if values.dtype.kind in "fO":
+        for index, value in enumerate(values.tolist()):
+            if (
+                value is None
+                or str(value) == "<NA>"
+                or (isinstance(value, float) and not np.isfinite(value))
+            ):
+                raise InputError(f"{name} is missing, NaN or infinite for case {index}")
+    if values.dtype.kind != "O":
+        return np.unique(values, return_inverse=True)
+    distinct = list(dict.fromkeys(values))
+    try:
+        distinct.sort()
+    except TypeError:
+        distinct.sort(key=repr)
+    position = {value: index for index, value in enumerate(distinct)}
+    return as_objects(distinct), np.array([position[value] for value in values])
+
+
+def encode_classes(y: Any, n_cases: int) -> tuple[Array, Array]:
+    classes, encoded = encode(y, n_cases)
+    if len(classes) < 2:
+        raise InputError(f"training needs two classes or more; y has one class, {classes[0]}")
+    if classes.dtype.kind == "f":
+        is_many = len(classes) > _MOST_FRACTIONAL_CLASSES
+        is_most = len(classes) > max(2, n_cases / 2)
+        if (is_many or is_most) if (classes % 1).any() else (is_many and is_most):
+            raise InputError(
+                f"Unknown label type: y holds continuous values ({len(classes):,} different "
+                "numbers), and this is a classifier. If they are classes, give them as text"
+            )
+    return classes, encoded
+
+
+def case_weights(sample_weight: Any, class_weight: Any, classes: Array, y: Array) -> Array:
+    """Return each case's weight: its own times its class's, as scikit-learn takes them."""
+    weights = np.ones(len(y)) if sample_weight is None else np.asarray(sample_weight, float)
+    if weights.shape != y.shape:
+        raise InputError(
+            f"sample_weight has shape {weights.shape}; it needs one for each of {len(y)} cases"
+        )
+    if isinstance(class_weight, dict):
+        weights = weights * np.array(weights_of_classes(class_weight, classes), float)[y]
+    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise InputError("weights must be finite and not negative, and not all weights zero")
+    if class_weight == "balanced":
+        totals = np.bincount(y, weights)
+        weights = weights / np.where(totals > 0, totals, 1)[y]
+    return weights

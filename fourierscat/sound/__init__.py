@@ -1,0 +1,1 @@
+"""What recordings hold: their band, their level and what stands out in them."""

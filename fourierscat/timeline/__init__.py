@@ -1,0 +1,1 @@
+"""Long signals: windows, scans of them, the events that they hold, and live streams."""

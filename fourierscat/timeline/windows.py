@@ -1,0 +1,112 @@
+"""Cutting a recording, a file or a live stream into overlapping windows, in bounded memory."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from fourierscat.core.errors import InputError, check_positive
+from fourierscat.core.limits import MAX_SAMPLE_RATE, MAX_SECONDS
+from fourierscat.core.signals import Array, Case, Clip, as_case
+from fourierscat.io.audio import AudioFile
+
+_TAIL = 0.1  # of a window: a shorter remainder gets no window of its own
+_SAMPLES_PER_BATCH = 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    start: float  # seconds
+    clip: Clip
+
+    @property
+    def end(self) -> float:
+        return self.start + self.clip.samples.shape[1] / self.clip.rate
+
+
+def check_duration(name: str, value: float) -> float:
+    """Return a window or a hop in seconds, unless no recording at any rate could be cut by it."""
+    seconds = check_positive(name, value, MAX_SECONDS)
+    if seconds * MAX_SAMPLE_RATE < 1:
+        raise InputError(f"{name} is in seconds, and must hold a sample; got {value!r}")
+    return seconds
+
+
+class Windower:
+    """Windows start every `hop` seconds. One more ends with the signal, if much is left out.
+
+    A signal shorter than a window is a single window.
+    """
+
+    def __init__(self, window: float, hop: float | None, rate: float) -> None:
+        self._rate = check_positive("the rate", rate, MAX_SAMPLE_RATE + 1)
+        self._length = round(check_duration("window", window) * rate)
+        self._hop = (window if hop is None else check_duration("hop", hop)) * rate
+        if min(self._length, self._hop) < 1:
+            raise InputError(f"a window and its hop must each hold a sample at {rate:g} Hz")
+        self._chunks: list[Array] = []
+        self._n_samples = self._n_windows = self._covered = 0
+
+    def push(self, chunk: Array) -> list[Window]:
+        """Take the next `(channels, time)` samples, and return the windows that they complete."""
+        self._chunks.append(chunk)
+        self._n_samples += chunk.shape[1]
+        windows = []
+        while (start := round(self._n_windows * self._hop)) + self._length <= self._n_samples:
+            windows.append(self._window(start))
+            self._n_windows, self._covered = self._n_windows + 1, start + self._length
+        if windows or self._hop > self._length:
+            self._chunks = [self._joined()[:, -self._length :]]
+        return windows
+
+    def finish(self) -> list[Window]:
+        left_out = self._n_samples - self._covered
+        is_wanted = left_out > _TAIL * self._length and self._hop < self._length + 1
+        if left_out and (is_wanted or not self._n_windows):
+            self._covered = self._n_samples
+            return [self._window(max(self._n_samples - self._length, 0))]
+        return []
+
+    def _joined(self) -> Array:
+        if len(self._chunks) > 1:
+            self._chunks = [np.concatenate(self._chunks, axis=1)]
+        return self._chunks[0]
+
+    def _window(self, start: int) -> Window:
+        held = self._joined()
+        at = start - (self._n_samples - held.shape[1])
+        return Window(start / self._rate, Clip(held[:, at : at + self._length], self._rate))
+
+
+def cut(chunks: Iterable[Array], rate: float, window: float, hop: float | None) -> Iterator[Window]:
+    windower = Windower(window, hop, rate)
+    for chunk in chunks:
+        yield from windower.push(chunk)
+    yield from windower.finish()
+
+
+def windows_of(
+    case: Case | AudioFile, window: float, hop: float | None, rate: float | None
+) -> Iterator[Window]:
+    """Cut any kind of case. `rate` is that of plain arrays."""
+    case = case if isinstance(case, AudioFile) else as_case(case, "the signal")
+    if isinstance(case, Path):
+        with AudioFile(case) as file:
+            yield from windows_of(file, window, hop, rate)
+        file.warn()
+    elif isinstance(case, AudioFile):
+        yield from cut(case.chunks(), case.rate, window, hop)
+    elif isinstance(case, Clip):
+        yield from cut([case.samples], case.rate, window, hop)
+    elif rate is None:
+        raise InputError("windows are in seconds, so arrays need features with a sample_rate")
+    else:
+        yield from cut([case], rate, window, hop)
+
+
+def in_batches(windows: Iterable[Window]) -> Iterator[list[Window]]:
+    windows = iter(windows)
+    for first in windows:
+        yield [first, *islice(windows, min(_SAMPLES_PER_BATCH // first.clip.samples.size, 255))]
