@@ -180,7 +180,7 @@ def _data_and_preset(options: Namespace, outputs: dict[str, Output]) -> tuple[An
     data = _read_data(options, outputs, window=None if isinstance(window, str) else window)
     name = options.preset or ("audio" if data.is_audio else "sensors")
     model = preset(name).set_params(n_jobs=options.jobs)
-    if data.is_audio and as_tuple(model.features)[0].on_demand:
+    if data.is_audio and not as_tuple(model.features)[0].takes_recordings:
         raise InputError(f"the {name} preset is for series; {options.data} holds recordings")
     if options.n_features is not None:
         model.set_params(n_features=options.n_features, selector=model.selector or "ridge")

@@ -24,9 +24,10 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
         After `keep`, which of the full transformer's columns remain.
     """
 
-    #: Whether `fit` learns from the samples and columns are too many to hold. Such features are
-    #: fitted again in each fold, and computed a group of columns at a time.
-    on_demand: ClassVar[bool] = False
+    #: Whether `fit` learns from the samples, so that it must be fitted again in each fold.
+    learns_from_cases: ClassVar[bool] = False
+    #: Whether its cases may be files and `Clip`s.
+    takes_recordings: ClassVar[bool] = True
 
     n_channels_: int
     kept_: Array | None
@@ -41,7 +42,7 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
         return self.compute(as_signals(by_channel_names(X, names, self)))
 
     @abstractmethod
-    def compute(self, signals: Signals) -> Array:
+    def compute(self, signals: Signals, n_threads: int | None = None) -> Array:
         """Do `transform`'s work on signals already checked, and always return an array."""
 
     @abstractmethod

@@ -186,9 +186,9 @@ class JointScattering(SignalTransformer):
     def _geometry(self) -> _Geometry:
         return _geometry(self.sample_rate, self.fmin, self.fmax, self.Q, self.fitted_)
 
-    def compute(self, signals: Signals) -> Array:
+    def compute(self, signals: Signals, n_threads: int | None = None) -> Array:
         self._check_fitted()
-        rows = ordered_map(self._row, enumerate(signals), count_threads(self.n_jobs))
+        rows = ordered_map(self._row, enumerate(signals), n_threads or count_threads(self.n_jobs))
         return np.array(
             [row if self.kept_ is None else row[self.kept_] for row in rows], np.float32
         )

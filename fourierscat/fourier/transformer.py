@@ -169,8 +169,10 @@ class FourierScattering(Parameters, SignalTransformer):
             raise NotFittedError("parameters changed after columns were pruned; call `fit` again")
         return extractor_for(self, self.fitted_, self.kept_)
 
-    def compute(self, signals: Signals) -> Array:
-        return self._extractor.transform(signals, self.device, count_threads(self.n_jobs))
+    def compute(self, signals: Signals, n_threads: int | None = None) -> Array:
+        return self._extractor.transform(
+            signals, self.device, n_threads or count_threads(self.n_jobs)
+        )
 
     def transform_spectra(self, spectra: Any, n_samples: int) -> Array:
         """Like `transform`, given `numpy.fft.rfft` of signals of `n_samples`, with no full FFT.

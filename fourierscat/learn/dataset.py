@@ -114,9 +114,15 @@ class Dataset:
         fmax: float | None = None,
     ) -> "Dataset":
         """Compute all that depends on no labels. Only the `training` cases decide the band."""
-        fitted = [each if each.on_demand else clone(each).fit(signals) for each in transformers]
+        fitted = [
+            each if each.learns_from_cases else clone(each).fit(signals) for each in transformers
+        ]
         is_automatic = windowing is not None and windowing.length == AUTO
-        if windowing is not None and not is_automatic and any(each.on_demand for each in fitted):
+        if (
+            windowing is not None
+            and not is_automatic
+            and any(each.learns_from_cases for each in fitted)
+        ):
             raise InputError(
                 "window is for scattering features; cut series into cases for LightWaveS"
             )
@@ -129,7 +135,10 @@ class Dataset:
             return [result for share in shares for result in share]
 
         listening = None
-        if not any(each.on_demand for each in fitted) and (rate := rate_of(fitted)) is not None:
+        if (
+            not any(each.learns_from_cases for each in fitted)
+            and (rate := rate_of(fitted)) is not None
+        ):
             auditions = each_case(lambda index: Audition.of(signals[index], rate, is_automatic))
             deciding = np.arange(len(signals)) if training is None else training
             listening = Listening.of(fitted, signals, auditions, deciding, fmax)
@@ -137,7 +146,9 @@ class Dataset:
         if windowing is not None and is_automatic:
             windowing = None if listening is None else windowing.for_training(listening.lengths)
         if windowing is None:
-            tables = [None if t.on_demand else _shared(t.compute, signals, ranks) for t in fitted]
+            tables = [
+                None if t.learns_from_cases else _shared(t.compute, signals, ranks) for t in fitted
+            ]
             ones = np.ones(len(signals))
             return cls(signals, fitted, tables, np.arange(len(signals)), ones, ones, listening)
 
@@ -185,7 +196,9 @@ class Dataset:
 
     def fit_transformers(self, y: Array) -> list[SignalTransformer]:
         """Fit the transformers that learn from the samples, on these cases alone."""
-        return [clone(t).fit(self.signals, y) if t.on_demand else t for t in self.transformers]
+        return [
+            clone(t).fit(self.signals, y) if t.learns_from_cases else t for t in self.transformers
+        ]
 
     @cached_property
     def _starts(self) -> Array:

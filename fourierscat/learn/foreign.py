@@ -14,7 +14,7 @@ from fourierscat.core.transformer import SignalTransformer
 class Foreign(SignalTransformer):
     """What it learns is unknown, so it is fitted again in every fold."""
 
-    on_demand = True
+    learns_from_cases = True
 
     def __init__(self, transformer: Any, n_jobs: int | None = None) -> None:
         self.transformer = transformer
@@ -30,7 +30,7 @@ class Foreign(SignalTransformer):
     def transform(self, X: Any) -> Array:
         return self.compute(X)
 
-    def compute(self, signals: Signals) -> Array:
+    def compute(self, signals: Signals, n_threads: int | None = None) -> Array:
         values = np.asarray(self.fitted_.transform(_as_given(signals)), float)
         return values if self.kept_ is None else values[:, self.kept_]
 

@@ -65,7 +65,8 @@ class LightWaveS(SignalTransformer):
     [1]
     """
 
-    on_demand = True
+    learns_from_cases = True
+    takes_recordings = False
 
     def __init__(
         self,
@@ -144,7 +145,7 @@ class LightWaveS(SignalTransformer):
             )
         return self._compiled[0]
 
-    def compute(self, signals: Signals) -> Array:
+    def compute(self, signals: Signals, n_threads: int | None = None) -> Array:
         program = self._program
         out = np.empty((len(signals), program.n_columns), np.float32)
         if len(signals) == 1:
@@ -163,7 +164,8 @@ class LightWaveS(SignalTransformer):
                 out[group] = rows
 
         most = _STEPS_PER_TASK // len(program.depths) * len(_as_series(signals[0], 0))
-        for _ in ordered_map(fill, equal_shapes(signals, most, LANES), count_threads(self.n_jobs)):
+        n_threads = n_threads or count_threads(self.n_jobs)
+        for _ in ordered_map(fill, equal_shapes(signals, most, LANES), n_threads):
             pass
         return out
 
