@@ -1,23 +1,30 @@
 """Which paths there are to choose from: the paper's grid, or a random mix beyond it."""
 
 import itertools
+import math
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.signals import Array, Signals
-from fourierscat.lightwaves.kernels import MOST_TERMS
+from fourierscat.lightwaves.convolution import CENTRE_TAP, MOST_TERMS, N_TAPS
 
 #: The three taps at which each of the 84 kernels is 2.
-KERNEL_TAPS = np.array(list(itertools.combinations(range(9), 3)))
-KERNEL_MASKS = np.eye(9, dtype=np.float32)[KERNEL_TAPS].sum(axis=1)
-DILATIONS = 2 ** np.arange(6)
+KERNEL_TAPS = np.array(list(itertools.combinations(range(N_TAPS), 3)))
+KERNEL_MASKS = np.eye(N_TAPS, dtype=np.float32)[KERNEL_TAPS].sum(axis=1)
+DILATIONS = 2 ** np.arange(6)  # the paper's, 1 to 32
 LONGEST_SERIES = 2**24  # float32 counts no further
 
-_KERNELS_PER_GROUP = 16
-_FEWEST_SINGLE_GROUPS, _GROUPS_PER_CHANNEL, _SUMMED_GROUPS = 64, 3, 128
+# The mixed candidates: groups on each channel alone, and then groups on signed sums.
+_KERNELS_PER_GROUP = 16  # two full vectors
+_GROUPS_PER_CHANNEL = 3
+_FEWEST_SINGLE_GROUPS = 64  # with few channels, each gets more
+_SUMMED_GROUPS = 128
 _SHARE_DIFFERENCED = 1 / 3
+_GOLDEN_STEP = 0.6180339887  # the golden ratio less 1: any few steps of it spread evenly over 0..1
+_CASES_FOR_LENGTH = 1000  # enough for a median
+_KERNEL_SPAN = N_TAPS - 1  # in dilations; the widest kernel should just fit a case
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,38 +43,27 @@ class Candidates:
 
     @classmethod
     def paper(cls, n_channels: int) -> "Candidates":
-        shape = n_channels * len(DILATIONS), len(KERNEL_TAPS)
+        n_groups = n_channels * len(DILATIONS)
+        n_kernels = len(KERNEL_TAPS)
         return cls(
             channels=np.repeat(np.arange(n_channels), len(DILATIONS))[:, None],
-            signs=np.ones((shape[0], 1), int),
-            differenced=np.zeros(shape[0], bool),
+            signs=np.ones((n_groups, 1), int),
+            differenced=np.zeros(n_groups, bool),
             dilations=np.tile(DILATIONS, n_channels),
-            kernels=np.broadcast_to(np.arange(shape[1]), shape),
-            thresholds=np.broadcast_to(np.float32(0), shape),
+            kernels=np.broadcast_to(np.arange(n_kernels), (n_groups, n_kernels)),
+            thresholds=np.broadcast_to(np.float32(0), (n_groups, n_kernels)),
         )
 
     @classmethod
     def mixed(cls, cases: Signals, scaling: Array, rng: np.random.RandomState) -> "Candidates":
         """Draw groups on every channel alone and on sums, with dilations that fit the cases."""
-        n_channels = len(scaling)
-        per_channel = max(_GROUPS_PER_CHANNEL, -(-_FEWEST_SINGLE_GROUPS // n_channels))
-        n_single = per_channel * n_channels
-        n_groups = n_single + _SUMMED_GROUPS
-        channels, signs = np.zeros((2, n_groups, MOST_TERMS), int)
-        channels[:n_single, 0], signs[:n_single, 0] = np.arange(n_single) // per_channel, 1
-        for group in range(n_single, n_groups):
-            size = min(
-                int(2 ** rng.uniform(1, np.log2(min(n_channels, MOST_TERMS) + 1))), n_channels
-            )
-            channels[group, :size] = np.sort(rng.choice(n_channels, size, replace=False))
-            signs[group, :size] = [1, *rng.choice([-1, 1], size - 1)]
-        # Steps of the golden ratio spread even a channel's few groups over all dilations.
-        spread = (rng.random_sample() + 0.6180339887 * np.arange(n_groups)) % 1
-        length = np.median([np.asarray(case).shape[1] for case in cases[:1000]])
-        dilations = ((max(length / 8, 1) + 1) ** spread).astype(int)
+        channels, signs = _draw_inputs(len(scaling), rng)
+        n_groups = len(channels)
+        dilations = _draw_dilations(n_groups, cases, rng)
         differenced = rng.random_sample(n_groups) < _SHARE_DIFFERENCED
         kernels = rng.random_sample((n_groups, len(KERNEL_TAPS))).argsort()[:, :_KERNELS_PER_GROUP]
-        drawn = cls(channels, signs, differenced, dilations, kernels, np.zeros(kernels.shape, "f4"))
+        thresholds = np.zeros(kernels.shape, np.float32)
+        drawn = cls(channels, signs, differenced, dilations, kernels, thresholds)
         for group in range(n_groups):
             case = np.asarray(cases[rng.randint(len(cases))])
             drawn.thresholds[group] = drawn._sample_outputs(group, case, scaling, rng)
@@ -77,28 +73,31 @@ class Candidates:
         self, group: int, case: Array, scaling: Array, rng: np.random.RandomState
     ) -> Array:
         """Return each path's output at a random step, which is a random quantile of it."""
-        rows, length = self.channels[group], case.shape[1]
-        at = rng.randint(length, size=(self.kernels.shape[1], 1))
-        at = at + self.dilations[group] * np.arange(-4, 5)
-        here = at.clip(0, length - 1)
+        rows = self.channels[group]
+        length = case.shape[1]
+        centres = rng.randint(length, size=(self.kernels.shape[1], 1))
+        steps = centres + self.dilations[group] * (np.arange(N_TAPS) - CENTRE_TAP)
+        here = steps.clip(0, length - 1)
         terms = case[rows[:, None, None], here].astype(float)
         if self.differenced[group]:
             terms -= case[rows[:, None, None], np.maximum(here - 1, 0)]
         else:
             terms -= scaling[rows, 0, None, None]
-        taps = np.tensordot(self.signs[group] * scaling[rows, 1], terms, 1) * (at == here)
-        return (taps * (3 * KERNEL_MASKS[self.kernels[group]] - 1)).sum(axis=1)
+        inputs = np.tensordot(self.signs[group] * scaling[rows, 1], terms, 1)
+        padded = np.where(steps == here, inputs, 0)
+        weights = 3 * KERNEL_MASKS[self.kernels[group]] - 1
+        return (padded * weights).sum(axis=1)
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], n_channels: int) -> "Candidates":
-        """Check candidates from a file: a compiled kernel will index memory with them."""
+        """Check candidates from a file: compiled code will index memory with them."""
         found = cls(**{field.name: np.asarray(arrays[field.name]) for field in fields(cls)})
         n_groups = len(found.dilations)
         integers = [
             (found.channels, (n_groups, MOST_TERMS), 0, n_channels - 1),
             (found.signs, (n_groups, MOST_TERMS), -1, 1),
             (found.differenced, (n_groups,), 0, 1),
-            (found.dilations, (n_groups,), 1, LONGEST_SERIES // 8 + 1),
+            (found.dilations, (n_groups,), 1, LONGEST_SERIES // _KERNEL_SPAN + 1),
             (found.kernels, (n_groups, _KERNELS_PER_GROUP), 0, len(KERNEL_TAPS) - 1),
         ]
         if not (
@@ -114,15 +113,41 @@ class Candidates:
         return found
 
     def input_names(self, groups: Array) -> Array:
-        """Return names such as `c0`, `c0-c3+c5` and `c2diff`."""
+        """Return names such as `c0`, `c0-c3+c5` and `c2_diff`."""
         unique, which = np.unique(groups, return_inverse=True)
-        names = [
-            "".join(
-                f"{'+' if sign > 0 else '-'}c{channel}"
-                for channel, sign in zip(self.channels[group], self.signs[group])
-                if sign
-            ).removeprefix("+")
-            + "_diff" * int(self.differenced[group])
-            for group in unique
+        return np.array([self._input_name(group) for group in unique])[which]
+
+    def _input_name(self, group: int) -> str:
+        terms = [
+            f"+c{channel}" if sign > 0 else f"-c{channel}"
+            for channel, sign in zip(self.channels[group], self.signs[group])
+            if sign
         ]
-        return np.array(names)[which]
+        name = "".join(terms).removeprefix("+")
+        return f"{name}_diff" if self.differenced[group] else name
+
+
+def _draw_inputs(n_channels: int, rng: np.random.RandomState) -> tuple[Array, Array]:
+    """Return each group's channels and their signs: every channel alone, and then random sums."""
+    per_channel = max(_GROUPS_PER_CHANNEL, math.ceil(_FEWEST_SINGLE_GROUPS / n_channels))
+    n_single = per_channel * n_channels
+    n_groups = n_single + _SUMMED_GROUPS
+    channels = np.zeros((n_groups, MOST_TERMS), int)
+    signs = np.zeros((n_groups, MOST_TERMS), int)
+    channels[:n_single, 0] = np.arange(n_single) // per_channel
+    signs[:n_single, 0] = 1
+    most_terms = min(n_channels, MOST_TERMS)
+    for group in range(n_single, n_groups):
+        exponent = rng.uniform(1, np.log2(most_terms + 1))
+        n_terms = min(int(2**exponent), n_channels)
+        channels[group, :n_terms] = np.sort(rng.choice(n_channels, n_terms, replace=False))
+        signs[group, :n_terms] = [1, *rng.choice([-1, 1], n_terms - 1)]
+    return channels, signs
+
+
+def _draw_dilations(n_groups: int, cases: Signals, rng: np.random.RandomState) -> Array:
+    """Spread even a channel's few groups over all dilations, on a logarithmic scale."""
+    exponents = (rng.random_sample() + _GOLDEN_STEP * np.arange(n_groups)) % 1
+    length = np.median([np.asarray(case).shape[1] for case in cases[:_CASES_FOR_LENGTH]])
+    largest = max(length / _KERNEL_SPAN, 1)
+    return ((largest + 1) ** exponents).astype(int)

@@ -9,12 +9,20 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-LANES = 8
-_FLOAT, _INT = ir.FloatType(), ir.IntType(32)
+from fourierscat.core.compiling import compiled
+from fourierscat.core.signals import Array
+
+LANES = 8  # as many as an AVX register holds
+_FLOAT_BYTES = 4  # addresses count bytes, and indices count float32
+VECTOR_BYTES = LANES * _FLOAT_BYTES
+_ALL_BUT_SIGN = 0x7FFFFFFF  # of a float32's bits
+_FLOAT = ir.FloatType()
+_INT = ir.IntType(32)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
 
 
@@ -47,7 +55,7 @@ def _splat(builder: Any, value: Any) -> Any:
 
 def _abs(builder: Any, value: Any) -> Any:
     bits = ir.VectorType(_INT, LANES)
-    cleared = builder.and_(builder.bitcast(value, bits), bits([0x7FFFFFFF] * LANES))
+    cleared = builder.and_(builder.bitcast(value, bits), bits([_ALL_BUT_SIGN] * LANES))
     return builder.bitcast(cleared, _VECTOR)
 
 
@@ -55,21 +63,39 @@ def _code(signature: Any, build: Callable[..., Any]) -> Any:
     return signature, lambda _, builder, __, arguments: build(builder, *arguments)
 
 
+@compiled(inline=True)
+def address_of(array: Array) -> Any:
+    """Return where an array starts. The address does not keep the array alive."""
+    return np.intp(array.ctypes.data)
+
+
+@compiled(inline=True)
+def advance(address: int, n_floats: int) -> int:
+    return address + _FLOAT_BYTES * n_floats
+
+
 @intrinsic
 def load(_: Any, address: Any, index: Any) -> Any:
-    return _code(_LANES(types.intp, types.intp), lambda b, *at: b.load(_vector(b, *at), align=4))
+    def build(builder: Any, address: Any, index: Any) -> Any:
+        return builder.load(_vector(builder, address, index), align=_FLOAT_BYTES)
+
+    return _code(_LANES(types.intp, types.intp), build)
 
 
 @intrinsic
 def load_one(_: Any, address: Any, index: Any) -> Any:
     """Load one number into every lane."""
-    return _code(_LANES(types.intp, types.intp), lambda b, *at: _splat(b, b.load(_element(b, *at))))
+
+    def build(builder: Any, address: Any, index: Any) -> Any:
+        return _splat(builder, builder.load(_element(builder, address, index)))
+
+    return _code(_LANES(types.intp, types.intp), build)
 
 
 @intrinsic
 def store(_: Any, address: Any, index: Any, value: Any) -> Any:
     def build(builder: Any, address: Any, index: Any, value: Any) -> None:
-        builder.store(value, _vector(builder, address, index), align=4)
+        builder.store(value, _vector(builder, address, index), align=_FLOAT_BYTES)
 
     return _code(types.void(types.intp, types.intp, _LANES), build)
 
@@ -87,9 +113,11 @@ def magnitude(_: Any, value: Any) -> Any:
 @intrinsic
 def where_above(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     """Return `then` in the lanes where `left > right`, and `otherwise` in the rest."""
-    return _code(
-        _LANES(*[_LANES] * 4), lambda b, x, y, *both: b.select(b.fcmp_ordered(">", x, y), *both)
-    )
+
+    def build(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", left, right), then, otherwise)
+
+    return _code(_LANES(_LANES, _LANES, _LANES, _LANES), build)
 
 
 @intrinsic
@@ -97,11 +125,10 @@ def add_exact_product(_: Any, total: Any, left: Any, right: Any) -> Any:
     """Add a product that needs no rounding, so that fusing the two steps changes nothing."""
 
     def build(builder: Any, total: Any, left: Any, right: Any) -> Any:
-        return builder.fadd(
-            total, builder.fmul(left, right, flags=["contract"]), flags=["contract"]
-        )
+        product = builder.fmul(left, right, flags=["contract"])
+        return builder.fadd(total, product, flags=["contract"])
 
-    return _code(_LANES(*[_LANES] * 3), build)
+    return _code(_LANES(_LANES, _LANES, _LANES), build)
 
 
 def _define(python_operator: Callable, instruction: str) -> None:

@@ -1,4 +1,4 @@
-"""Chosen columns, compiled to the flat arrays that the kernels run."""
+"""Chosen columns, compiled to the flat arrays that the convolution runs."""
 
 from dataclasses import dataclass
 
@@ -6,55 +6,75 @@ import numpy as np
 
 from fourierscat.core.signals import Array
 from fourierscat.lightwaves.candidates import KERNEL_MASKS, KERNEL_TAPS, Candidates
-from fourierscat.lightwaves.kernels import GROUP, MOST_TERMS, N_STATISTICS
+from fourierscat.lightwaves.convolution import CENTRE_TAP, GROUP, N_STATISTICS, N_TAPS, Paths
 from fourierscat.lightwaves.lanes import LANES
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """The paths that some columns need. `arrays` are `kernels.transform`'s arguments."""
+    """The paths that some columns need, and the channels that those read, with their scaling."""
 
     channels: Array
+    scaling: Array
+    paths: Paths
     n_columns: int
-    groups: Array
-    depths: Array
-    arrays: tuple[Array, ...]
 
     @classmethod
     def compile(
-        cls, candidates: Candidates, scaling: Array, paths: Array, slots: Array, extremes: bool
+        cls, candidates: Candidates, scaling: Array, paths: Array, slots: Array, *, is_mixed: bool
     ) -> "Program":
         """Column i is statistic `slots[i]`, counted through both levels, of path `paths[i]`."""
         paths, path_of_column = np.unique(paths, return_inverse=True)
-        columns = np.full((len(paths), N_STATISTICS * (1 + extremes)), -1, np.int32)
+        n_slots = N_STATISTICS if is_mixed else 2 * N_STATISTICS
+        columns = np.full((len(paths), n_slots), -1, np.int32)
         columns[path_of_column, slots] = np.arange(len(slots))
-        depths = (extremes + (columns[:, N_STATISTICS:] >= 0).any(axis=1).astype(np.int8)).astype(
-            "i1"
-        )
+        needs_level_2 = (columns[:, N_STATISTICS:] >= 0).any(axis=1)
+
         group_of_path, within = np.divmod(paths, candidates.kernels.shape[1])
-        used, first_paths = np.unique(group_of_path, return_index=True)
-
-        signs, terms = candidates.signs[used], candidates.channels[used]
-        channels = np.unique(terms[signs != 0])
-        groups = np.zeros(len(used), GROUP)
-        groups["n_terms"] = np.cumprod(signs != 0, axis=1).sum(axis=1)
-        width = min(terms.shape[1], MOST_TERMS)
-        groups["rows"][:, :width] = np.searchsorted(channels, terms) * (signs != 0)
-        groups["signs"][:, :width] = signs
-        groups["differenced"] = candidates.differenced[used]
-        groups["dilation"] = candidates.dilations[used]
-        groups["first_path"], groups["last_path"] = first_paths, [*first_paths[1:], len(paths)]
-
+        channels, groups = _compile_groups(candidates, group_of_path)
         kernels = candidates.kernels[group_of_path, within]
-        # A vector of kernels may start at the last path, so these two run on a little.
-        masks = np.pad(KERNEL_MASKS[kernels], ((0, LANES), (0, 0))).T.copy()
-        thresholds = np.pad(candidates.thresholds[group_of_path, within], (0, LANES)).astype("f4")
-        taps = (KERNEL_TAPS[kernels] - 4).astype(np.int64)
-        arrays = scaling[channels], groups, taps, masks, thresholds, depths, columns
-        return cls(channels, len(slots), groups, depths, arrays)
+        thresholds = candidates.thresholds[group_of_path, within]
+        compiled_paths = Paths(
+            groups=groups,
+            offsets=(KERNEL_TAPS[kernels] - CENTRE_TAP).astype(np.int64),
+            # A vector of kernels may start at the last path, so these two run on a little.
+            masks=np.pad(KERNEL_MASKS[kernels], ((0, LANES), (0, 0))).T.copy(),
+            thresholds=np.pad(thresholds, (0, LANES)).astype(np.float32),
+            n_levels=np.where(needs_level_2, 2, 1).astype(np.int8),
+            columns=columns,
+            has_mixed_statistics=is_mixed,
+        )
+        return cls(channels, scaling[channels], compiled_paths, len(slots))
+
+    @property
+    def n_paths(self) -> int:
+        return len(self.paths.n_levels)
 
     def multiply_accumulates(self, n_samples: int) -> int:
         """Count nine per output of each convolution, as the paper does, and one per summed term."""
-        outputs = len(self.depths) * n_samples + (self.depths == 2).sum() * ((n_samples + 1) // 2)
-        terms = self.groups["n_terms"] * (1 + self.groups["differenced"]) - 1
-        return int(9 * outputs + terms.sum() * n_samples)
+        level_1_outputs = self.n_paths * n_samples
+        level_2_outputs = (self.paths.n_levels == 2).sum() * ((n_samples + 1) // 2)
+        groups = self.paths.groups
+        n_operands = np.where(groups["differenced"], 2 * groups["n_terms"], groups["n_terms"])
+        additions = (n_operands - 1).sum() * n_samples
+        return int(N_TAPS * (level_1_outputs + level_2_outputs) + additions)
+
+
+def _compile_groups(candidates: Candidates, group_of_path: Array) -> tuple[Array, Array]:
+    """Return the channels that these paths read, and a `GROUP` record for each of their groups."""
+    used, start_paths = np.unique(group_of_path, return_index=True)
+    signs = candidates.signs[used]
+    terms = candidates.channels[used]
+    is_term = signs != 0
+    channels = np.unique(terms[is_term])
+    width = terms.shape[1]
+
+    groups = np.zeros(len(used), GROUP)
+    groups["n_terms"] = np.logical_and.accumulate(is_term, axis=1).sum(axis=1)
+    groups["rows"][:, :width] = np.where(is_term, np.searchsorted(channels, terms), 0)
+    groups["signs"][:, :width] = signs
+    groups["differenced"] = candidates.differenced[used]
+    groups["dilation"] = candidates.dilations[used]
+    groups["start_path"] = start_paths
+    groups["stop_path"] = [*start_paths[1:], len(group_of_path)]
+    return channels, groups

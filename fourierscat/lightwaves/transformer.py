@@ -16,7 +16,6 @@ from fourierscat.core.signals import (
     channel_rows,
     check_finite,
     equal_shapes,
-    take,
 )
 from fourierscat.core.threads import count_threads, ordered_map
 from fourierscat.core.transformer import (
@@ -25,10 +24,11 @@ from fourierscat.core.transformer import (
     note_channel_names,
     note_length,
 )
-from fourierscat.lightwaves import kernels
+from fourierscat.lightwaves import convolution
 from fourierscat.lightwaves.candidates import LONGEST_SERIES, Candidates
-from fourierscat.lightwaves.kernels import N_STATISTICS
+from fourierscat.lightwaves.convolution import N_STATISTICS
 from fourierscat.lightwaves.lanes import LANES
+from fourierscat.lightwaves.moments import channel_moments
 from fourierscat.lightwaves.program import Program
 
 _STATISTICS = {"paper": ("ppv", "max", "run", "min"), "mixed": ("ppv", "excess", "run", "centre")}
@@ -86,10 +86,12 @@ class LightWaveS(SignalTransformer):
         """Learn each channel's mean and deviation, and draw the candidates if they are random."""
         cases = as_signals(X)
         count_threads(self.n_jobs)
-        mean, deviation = _channel_moments(cases)
-        scaling = np.stack(
-            [mean, 1 / deviation] if self.standardize else [0 * mean, 0 * mean + 1], 1
-        )
+        _check_same_channels(cases)
+        mean, deviation = channel_moments(cases)
+        if not self.standardize:
+            mean = 0 * mean
+            deviation = np.ones_like(deviation)
+        scaling = np.stack([mean, 1 / deviation], axis=1)
         note_length(self, cases)
         note_channel_names(self, X)
         drawn = None
@@ -106,13 +108,12 @@ class LightWaveS(SignalTransformer):
                 f"got {self.levels!r}"
             )
         self.levels_ = np.array([1] if drawn else levels, int)
-        self.scaling_, self.drawn_, self.n_channels_, self.kept_ = (
-            scaling,
-            drawn,
-            len(scaling),
-            None,
-        )
-        self.kept_ = None if kept is None else check_columns(kept, self.n_columns_)
+        self.scaling_ = scaling
+        self.drawn_ = drawn
+        self.n_channels_ = len(scaling)
+        self.kept_ = None  # so that `n_columns_` counts every candidate
+        if kept is not None:
+            self.kept_ = check_columns(kept, self.n_columns_)
         self._compiled: list[Program] = []  # filled on first use
         return self
 
@@ -140,8 +141,9 @@ class LightWaveS(SignalTransformer):
         self._check_fitted()
         if not self._compiled:
             paths, slots = self._locate()
+            is_mixed = bool(self.drawn_)
             self._compiled.append(
-                Program.compile(self._candidates, self.scaling_, paths, slots, not self.drawn_)
+                Program.compile(self._candidates, self.scaling_, paths, slots, is_mixed=is_mixed)
             )
         return self._compiled[0]
 
@@ -163,20 +165,23 @@ class LightWaveS(SignalTransformer):
                 self._fill(np.stack([signals[index] for index in group]), group, rows)
                 out[group] = rows
 
-        most = _STEPS_PER_TASK // len(program.depths) * len(_as_series(signals[0], 0))
+        n_channels = len(_as_series(signals[0], 0))
+        values_per_task = _STEPS_PER_TASK // program.n_paths * n_channels
         n_threads = n_threads or count_threads(self.n_jobs)
-        for _ in ordered_map(fill, equal_shapes(signals, most, LANES), n_threads):
+        for _ in ordered_map(fill, equal_shapes(signals, values_per_task, LANES), n_threads):
             pass
         return out
 
     def _fill(self, cases: Array, indices: Any, out: Array) -> None:
-        program, name = self._program, f"case {indices[0]}"
+        program = self._program
+        name = f"case {indices[0]}"
         rows = channel_rows(cases.shape[1], self.n_channels_, program.channels, name)
         if cases.shape[2] > LONGEST_SERIES:
             raise InputError(f"{name} is longer than the limit of {LONGEST_SERIES:,} steps")
         if not (cases.flags.c_contiguous and cases.dtype.char in "fd" and cases.dtype.isnative):
-            cases, rows = as_floats(cases[:, rows]), np.arange(len(rows))
-        stopped_at = kernels.transform(cases, rows, *program.arrays, out)
+            cases = as_floats(cases[:, rows])
+            rows = np.arange(len(rows))
+        stopped_at = convolution.transform(cases, rows, program.scaling, tuple(program.paths), out)
         if stopped_at >= 0:
             for at in range(stopped_at, len(cases)):
                 check_finite(cases[at], f"case {indices[at]}", rows, program.channels)
@@ -185,11 +190,9 @@ class LightWaveS(SignalTransformer):
 
     @property
     def n_columns_(self) -> int:
-        return (
-            self._candidates.kernels.size * self._per_path
-            if self.kept_ is None
-            else len(self.kept_)
-        )
+        if self.kept_ is None:
+            return self._candidates.kernels.size * self._per_path
+        return len(self.kept_)
 
     @property
     def channels_(self) -> Array:
@@ -197,14 +200,16 @@ class LightWaveS(SignalTransformer):
 
     def column_channels(self) -> Array:
         candidates = self._candidates
-        groups = self._locate()[0] // candidates.kernels.shape[1]
+        paths, _ = self._locate()
+        groups = paths // candidates.kernels.shape[1]
         return np.where(candidates.signs[groups] != 0, candidates.channels[groups], -1)
 
     def multiply_accumulates(self, n_samples: int) -> int:
         return self._program.multiply_accumulates(n_samples)
 
     def _describe(self) -> dict[str, Array]:
-        candidates, (paths, slots) = self._candidates, self._locate()
+        candidates = self._candidates
+        paths, slots = self._locate()
         groups, within = np.divmod(paths, candidates.kernels.shape[1])
         statistics = np.array(_STATISTICS["mixed" if self.drawn_ else "paper"])
         table = {
@@ -249,25 +254,10 @@ def _as_series(case: Any, index: int) -> Array:
     return case
 
 
-@np.errstate(invalid="ignore", over="ignore")
-def _channel_moments(cases: Signals) -> tuple[Array, Array]:
-    """Return each channel's mean and deviation over all cases. A constant one gets deviation 1."""
-    first = _as_series(cases[0], 0)
+def _check_same_channels(cases: Signals) -> None:
+    expected = len(_as_series(cases[0], 0))
     if isinstance(cases, list):
         for index, case in enumerate(cases):
-            if (count := len(_as_series(case, index))) != len(first):
-                raise InputError(f"case {index} has {count} channels; case 0 has {len(first)}")
-    # Sums are taken about the first value, so that a large offset costs no precision.
-    origin, count, sums, squares = first[:, :1].astype(float), 0, 0.0, 0.0
-    for group in equal_shapes(cases, 2**18):
-        block = np.asarray(take(cases, group)) - origin
-        count += len(block) * block.shape[2]
-        sums = sums + np.einsum("nct->c", block)
-        squares = squares + np.einsum("nct,nct->c", block, block)
-        if not np.isfinite(squares).all():
-            for index in group:
-                check_finite(np.asarray(cases[index]), f"case {index}")
-            raise InputError(f"case {group[0]} or a later one holds values too large to square")
-    mean = np.asarray(sums) / count
-    deviation = np.sqrt(np.maximum(squares / count - mean**2, 0))
-    return origin[:, 0] + mean, np.where(deviation > 0, deviation, 1)
+            count = len(_as_series(case, index))
+            if count != expected:
+                raise InputError(f"case {index} has {count} channels; case 0 has {expected}")
