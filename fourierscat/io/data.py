@@ -188,7 +188,8 @@ def _of_excerpts(labels: Labels, files: list[str], window: float | None, notes: 
     empty = (file for file in labels.empty if os.path.abspath(file) not in by_file)
     notes.add("Not trained on, as recordings with nothing in them", *empty)
 
-    cases, kept = [], []
+    cases = []
+    kept = []
     for file in sorted(by_file):
         annotations = [each for key in sorted(by_file[file]) for each in by_file[file][key]]
         unknown = (each.where for each in annotations if not each.label)

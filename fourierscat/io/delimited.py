@@ -16,6 +16,7 @@ from fourierscat.core.signals import Array
 from fourierscat.io.text import as_typed
 
 _LONGEST_ROW_BYTES = 2**26
+_TAIL_CHARACTERS = 2**22  # enough to hold the last line, without copying a large text
 _WIDE_SPACES = "\u00a0\u2009\u202f\u3000"
 _MOST_PADDING = 2**26  # cells, past those that the text holds
 
@@ -100,7 +101,7 @@ def split(
 
 def _split_ragged(text: str, delimiter: str, quoting: bool) -> tuple[Any, int]:
     """Return all cells, column after column, and the width of the widest row."""
-    last_line = text[-(2**22) :].rstrip("\n").rpartition("\n")[2]
+    last_line = text[-_TAIL_CHARACTERS:].rstrip("\n").rpartition("\n")[2]
     usual_width = re.sub(r'"[^"]*"' if quoting else "^$", "", last_line).count(delimiter) + 1
     odd_rows: list[Any] = []
 

@@ -41,13 +41,13 @@ def write_raven(
     path: str | os.PathLike, selections: Iterable[Selection], several_files: bool
 ) -> None:
     def rows() -> Iterable[list[str]]:
-        extra = ["Begin Path", "File Offset (s)"] * several_files
+        extra = ["Begin Path", "File Offset (s)"] if several_files else []
         yield [*RAVEN_HEADER, *extra]
         for number, each in enumerate(selections, 1):
             found = each.annotation
             times = (f"{each.before + time:.6f}" for time in (found.start, found.end))
             band = (f"{hertz:.1f}" for hertz in each.band)
-            extra = [os.path.abspath(found.file), f"{found.start:.6f}"] * several_files
+            extra = [os.path.abspath(found.file), f"{found.start:.6f}"] if several_files else []
             yield [
                 str(number),
                 "Spectrogram 1",

@@ -19,6 +19,7 @@ from fourierscat.io.text import as_inert_text, as_typed
 TABLE_SUFFIXES = (".csv", ".parquet", ".npz")
 FORMAT_VERSION = 2
 _VALUES_PER_BATCH = {".csv": 2**19, ".npz": 2**19, ".parquet": 2**22}
+_OVERHEAD_VALUES = 200  # arrays take memory of their own, about as much as this many values
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,10 +83,11 @@ def _rebatch(rows: Iterator[Rows], n_values: int) -> Iterator[Rows]:
     size = 0
     for each in rows:
         held.append(each)
-        size += each.features.size + 200  # an array's own weight counts too
+        size += each.features.size + _OVERHEAD_VALUES
         if size >= n_values:
             yield joined()
-            held, size = [], 0
+            held = []
+            size = 0
     if held:
         yield joined()
 
@@ -104,12 +106,14 @@ def _write_arrow(
     def column(values: Array) -> Any:
         buffers: list[Any]
         if values.dtype.kind in "fiu":
-            kind, buffers = pa.from_numpy_dtype(values.dtype), [np.ascontiguousarray(values)]
+            kind = pa.from_numpy_dtype(values.dtype)
+            buffers = [np.ascontiguousarray(values)]
         else:
             texts = map(_printable, map(str, values.tolist()))
             encoded = [(as_inert_text(text) if as_csv else text).encode() for text in texts]
             offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
-            kind, buffers = pa.string(), [offsets, b"".join(encoded)]
+            kind = pa.string()
+            buffers = [offsets, b"".join(encoded)]
         return pa.Array.from_buffers(kind, len(values), [None, *map(pa.py_buffer, buffers)])
 
     writer = None
@@ -163,10 +167,9 @@ def _write_npz(
 
 def read_features(path: str | os.PathLike) -> FeatureTable:
     """Read a table that `extract` wrote, in any of its formats."""
+    read = _read_npz if suffix_of(path) == ".npz" else _read_arrow
     try:
-        facts, features, names, metadata = (
-            _read_npz if suffix_of(path) == ".npz" else _read_arrow
-        )(path)
+        facts, features, names, metadata = read(path)
     except (OSError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:
         raise InputError(f"cannot read {path} as a feature table: {error}") from None
     try:

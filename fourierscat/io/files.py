@@ -22,6 +22,8 @@ TEXT_SUFFIXES = frozenset([".csv", ".tsv", ".txt"])
 SPREADSHEET_SUFFIXES = frozenset([".xlsx", ".xls", ".ods", ".numbers"])
 RECEIPT_SUFFIX = ".fourierscat"
 OTHER_KINDS = "as other kinds of file"
+_LONGEST_PARTIAL_STEM = 100  # leaves room for what a partial file's name adds
+_TOKEN_DIGITS = 8  # random hexadecimal ones, which keep two writers' partial files apart
 
 
 def suffix_of(path: str | os.PathLike) -> str:
@@ -92,7 +94,8 @@ def atomic_write(path: str | os.PathLike) -> Iterator[BinaryIO]:
     """Yield a file that takes `path`'s place only once it is whole and on the disk."""
     check_output(path)
     target = Path(os.path.realpath(path))
-    partial = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
+    token = secrets.token_hex(_TOKEN_DIGITS // 2)
+    partial = target.with_name(f".{target.name[:_LONGEST_PARTIAL_STEM]}.{token}.partial")
     try:
         with open(partial, "xb") as file:
             if target.exists():
@@ -110,5 +113,6 @@ def atomic_write(path: str | os.PathLike) -> Iterator[BinaryIO]:
 def remove_partials(path: str | os.PathLike) -> None:
     """Delete what a killed `atomic_write` to `path` left. No other job may be writing it."""
     target = Path(os.path.realpath(path))
-    for partial in target.parent.glob(f".{glob.escape(target.name[:100])}.{'?' * 8}.partial"):
+    stem = glob.escape(target.name[:_LONGEST_PARTIAL_STEM])
+    for partial in target.parent.glob(f".{stem}.{'?' * _TOKEN_DIGITS}.partial"):
         partial.unlink(missing_ok=True)

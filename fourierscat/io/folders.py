@@ -25,10 +25,12 @@ class Folders:
         folders = {file: Path(file).parts[depth:-1] for file in files}
         tops = {parts[0] for parts in folders.values() if parts}
         split_of = {top: SPLITS[key] for top in tops if (key := spelling_key(top)) in SPLITS}
-        deep = {split_of.get(parts[0]) for parts in folders.values() if len(parts) > 1}
+        splits_with_subfolders = {
+            split_of.get(parts[0]) for parts in folders.values() if len(parts) > 1
+        }
         # A train may also be a class of sound, beside a car.
-        is_split = {"train", "test"} <= deep or (
-            len(split_of) == len(tops) and (len(tops) > 1 or bool(deep))
+        is_split = {"train", "test"} <= splits_with_subfolders or (
+            len(split_of) == len(tops) and (len(tops) > 1 or bool(splits_with_subfolders))
         )
         if not is_split:
             return cls(root, files, {file: p[0] for file, p in folders.items() if p}, {})
@@ -42,7 +44,9 @@ class Folders:
 
     @property
     def layout(self) -> str:
-        return "a folder per class" + ", under a folder per split" * bool(self.splits)
+        if self.splits:
+            return "a folder per class, under a folder per split"
+        return "a folder per class"
 
     def facts(self, notes: Notes) -> tuple[list[str], dict[str, list[str]]]:
         """Return the files that have a class, with their labels and any splits."""

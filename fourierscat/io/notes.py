@@ -9,6 +9,7 @@ from typing import Any
 
 from fourierscat.core.errors import DataWarning
 
+QUOTED_CHARACTERS = 40  # of a line that was left out: enough to know it by
 _MOST_NAMED = 8
 
 
@@ -20,7 +21,9 @@ def listed(names: Iterable[Any], in_full: bool = False, most: int = _MOST_NAMED)
 
 
 def counted(number: int, noun: str) -> str:
-    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    if number == 1:
+        return f"{number:,} {noun}"
+    ending = "es" if noun.endswith("s") else "s"
     return f"{number:,} {noun}{ending}"
 
 

@@ -62,7 +62,9 @@ def _convert_typed(cells: Any) -> Any:
     plain = pc.replace_substring_regex(cells, f"(?i)^({missing})$", "nan")
     plain = pc.replace_substring(plain, "−", "-")
     is_valid = pc.match_substring_regex(plain, f"(?i)^({NUMBER}|[+-]?(nan|inf|infinity))$")
-    for index in pc.indices_nonzero(pc.invert(is_valid)).slice(0, 1).to_pylist():
+    invalid = pc.indices_nonzero(pc.invert(is_valid))
+    if len(invalid):
+        index = invalid[0].as_py()
         raise BadNumber(index, f"{cells[index].as_py()!r} is not a plain number")
     with_comma = first_match(cells, ".*,.*")
     with_point = None if with_comma is None else first_match(cells, r".*\..*")

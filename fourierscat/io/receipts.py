@@ -8,6 +8,8 @@ from pathlib import Path
 
 from fourierscat.io.files import RECEIPT_SUFFIX, atomic_write
 
+_LONGEST_NAME_BYTES = 200  # file systems allow 255, and a receipt's name adds some
+
 
 @dataclass(frozen=True)
 class Receipt:
@@ -20,7 +22,7 @@ class Receipt:
 def receipt_path(output: str | os.PathLike) -> Path:
     target = Path(os.path.realpath(output))
     name = target.name
-    if len(os.fsencode(name)) > 200:  # file systems allow 255 bytes
+    if len(os.fsencode(name)) > _LONGEST_NAME_BYTES:
         name = hashlib.sha256(os.fsencode(name)).hexdigest()
     return target.with_name(f".{name}{RECEIPT_SUFFIX}")
 

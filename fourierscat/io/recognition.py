@@ -22,6 +22,11 @@ _TIMES = rb"\d+\.\d{6}\t\d+\.\d{6}\t"
 _RAVEN_ROW = (
     rb"\d+\tSpectrogram 1\t1\t" + _TIMES + rb"([^\t]+\t){3}[01]\.\d{4}(\t[^\t]+\t[\d.]+)?\n"
 )
+# Another program's huge file must not be read whole, only to be refused.
+_LONGEST_HEADER_BYTES = 2**28
+_LONGEST_JSON_BYTES = 2**26
+_REPORT_HEAD_BYTES = 2**16
+_POINTS_PER_INCH = 72
 _FIGURE_DPI = 110
 _FIGURE_WIDTHS = {"demo": [12], "plot": [6, 12], "compare": [8]}  # inches
 
@@ -40,7 +45,7 @@ def looks_like_output(path: Path, command: str, part: str = "") -> bool:
 
 def _has_lines(path: Path, header: bytes | None, row: bytes) -> bool:
     with open(path, "rb") as file:
-        if header is not None and not re.fullmatch(header, file.readline(2**28)):
+        if header is not None and not re.fullmatch(header, file.readline(_LONGEST_HEADER_BYTES)):
             return False
         return all(map(re.compile(row).fullmatch, file))
 
@@ -48,7 +53,7 @@ def _has_lines(path: Path, header: bytes | None, row: bytes) -> bool:
 def _as_written_json(path: Path) -> dict:
     """Return a JSON file's first object, if the file is laid out as we do it."""
     with open(path, "rb") as file:
-        text = file.read(2**26)
+        text = file.read(_LONGEST_JSON_BYTES)
     if (
         not text.startswith((b"{\n", b"[\n"))
         or json.dumps(json.loads(text), indent=1) != text.decode()
@@ -94,7 +99,7 @@ def _is_scores(path: Path, command: str) -> bool:
 
 def _is_report(path: Path, _: str) -> bool:
     with open(path, "rb") as file:
-        head = file.read(2**16)
+        head = file.read(_REPORT_HEAD_BYTES)
     return head.startswith(b"<!doctype html>\n") and b"<p>MAP is the mean of 1 / rank" in head
 
 
@@ -103,7 +108,7 @@ def _is_figure(path: Path, command: str) -> bool:
         content = path.read_bytes()
         size = re.search(rb'<svg [^>]*?width="([\d.]+)pt|/MediaBox \[ 0 0 ([\d.]+)', content)
         points = float(size[1] or size[2]) if size and b"Matplotlib" in content else 0
-        return points / 72 in _FIGURE_WIDTHS[command]
+        return points / _POINTS_PER_INCH in _FIGURE_WIDTHS[command]
     if suffix_of(path) not in (".png", ".jpg", ".jpeg"):
         return False
     from PIL import Image  # matplotlib writes these through it

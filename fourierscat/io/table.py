@@ -19,6 +19,7 @@ from fourierscat.io.text import as_key, read_text
 DELIMITERS = ";\t|,"
 #: How far down a header may lie, under titles and an instrument's settings.
 LINES_TO_SEARCH = 200
+_HEAD_CHARACTERS = 2**22  # enough to hold those lines, without copying a large text
 _NUMERALS = dict.fromkeys(map(ord, f"0123456789+-./:eETZ {DELIMITERS}"))
 
 
@@ -42,7 +43,9 @@ class Table:
         table = cls(path, delimiter, header, grid, rows)
         if not header:
             return table
-        for row in np.flatnonzero(grid.is_filled[len(header) :, rows].any(axis=0))[:1]:
+        is_too_wide = grid.is_filled[len(header) :, rows].any(axis=0)
+        if is_too_wide.any():
+            row = is_too_wide.argmax()
             n_values = len(grid.texts(rows[row : row + 1])[0])
             raise table.error(
                 row,
@@ -158,7 +161,7 @@ class Header:
 
 
 def first_lines(text: str) -> list[str]:
-    return text[: 2**22].split("\n", LINES_TO_SEARCH)[:LINES_TO_SEARCH]
+    return text[:_HEAD_CHARACTERS].split("\n", LINES_TO_SEARCH)[:LINES_TO_SEARCH]
 
 
 def glance(line: str, delimiter: str) -> list[str]:

@@ -19,7 +19,8 @@ _ANY_NAME = re.compile(rb"[ -~]{4}")
 _TAG = re.compile(rb"ID3[\2-\4]\0|APETAGEX")
 _TRAILER_START = re.compile(_KNOWN_NAME.pattern + b"|" + _TAG.pattern)
 _ID3V1_BYTES = 128
-_WRAP = 2**32
+_ID3V2_HEADER_BYTES = 10
+_WRAP = 2**32  # where a 32-bit size starts again from zero
 # Sizes that stand for "unknown": SoX's in AIFF, GStreamer's, SoX's in WAV, and integers' limits.
 # Writers move them a little, to whole frames or past the header.
 _PLACEHOLDERS = (0x7F000000, 0x7FFF0000, 0x7FFFF000, 2**31, 2**32, 2**63, 2**64)
@@ -256,7 +257,8 @@ class ChunkedFile:
 def _after_id3v2(file: BinaryIO) -> int:
     """Return the length of the tag that some taggers put in front of a file, or 0."""
     file.seek(0)
-    header = file.read(10)
+    header = file.read(_ID3V2_HEADER_BYTES)
     if not header.startswith(b"ID3"):
         return 0
-    return 10 + sum(byte << 7 * place for place, byte in enumerate(reversed(header[6:])))
+    size_digits = reversed(header[6:])  # of seven bits each
+    return _ID3V2_HEADER_BYTES + sum(digit << 7 * place for place, digit in enumerate(size_digits))

@@ -10,13 +10,23 @@ from typing import NamedTuple
 
 from fourierscat.io.containers.riff import AIFF, CAF, RIFX, WAV, Chunk, ChunkedFile, Dialect
 
-_INTEGER, _FLOAT, _A_LAW, _MU_LAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
+# WAV's codes for encodings.
+_INTEGER = 1
+_FLOAT = 3
+_A_LAW = 6
+_MU_LAW = 7
+_EXTENSIBLE = 0xFFFE
 _FORMAT_FIELDS = "HHIIHH"  # encoding, channels, rate, bytes a second, bytes a frame, bits a sample
 _STORED_BITS = slice(14, 16)
 _VALID_BITS = slice(18, 20)
 _SUBFORMAT = slice(24, 28)
 _UNKNOWN_SIZE = b"\xff" * 4  # FFmpeg then reads to the end, even past 4 GiB
 _LONGEST_AIFF_SOUND = 2**32 - 2**21  # leaves room for the header within a 32-bit size
+# AIFF's rate is an 80-bit float: a biased exponent, and a mantissa with 63 bits after the point.
+_EXPONENT_BIAS = 16383
+_FRACTION_BITS = 63
+_AIFC_COMPRESSION = slice(18, 22)
+_SSND_PREFIX_BYTES = 8  # an offset and a block size come before the samples
 
 
 class Header(NamedTuple):
@@ -92,14 +102,14 @@ def _for_huge_aiff(file: ChunkedFile) -> Header:
     """No AIFF header can count past 4 GiB, so describe the sound as a big-endian WAV's."""
     description = file.body(b"COMM")
     n_channels, _, n_bits, exponent, mantissa = struct.unpack_from(">HIHHQ", description)
-    rate = round(math.ldexp(mantissa, exponent - 16383 - 63))  # an 80-bit float
+    rate = round(math.ldexp(mantissa, exponent - _EXPONENT_BIAS - _FRACTION_BITS))
     width = math.ceil(n_bits / 8)
-    compression = description[18:22].lower() if file.form == b"AIFC" else b"none"
+    compression = description[_AIFC_COMPRESSION].lower() if file.form == b"AIFC" else b"none"
     encoding = {b"none": _INTEGER, b"fl32": _FLOAT, b"fl64": _FLOAT}.get(compression)
     if encoding is None or width == 1:  # AIFF's bytes are signed, and WAV's are not
         raise ValueError("it is an AIFF of over 4 GiB in an unusual encoding")
     (offset,) = struct.unpack(">I", file.read(file.sound.start, 4))
-    sound = file.sound._replace(start=file.sound.start + 8 + offset)
+    sound = file.sound._replace(start=file.sound.start + _SSND_PREFIX_BYTES + offset)
     return _for_big_endian(sound, encoding, n_channels, rate, width)
 
 

@@ -47,10 +47,11 @@ class Survey:
         self._by_absolute_path = {os.path.abspath(file): file for file in self.files}
         self._has_main_table = False
         for file in self.files:
-            self._sort(file)
+            self._classify(file)
 
-    def _sort(self, file: str) -> None:
-        path, suffix = Path(file), suffix_of(file)
+    def _classify(self, file: str) -> None:
+        path = Path(file)
+        suffix = suffix_of(file)
         if suffix in SPREADSHEET_SUFFIXES:
             self.reasons[file] = 'as spreadsheets (save one as "CSV UTF-8" to use it)'
         if suffix not in TEXT_SUFFIXES:
@@ -131,7 +132,7 @@ class Survey:
         wants_columns = bool(self.choices.label_column or self.choices.group_column)
         has_classes = self.folders.has_classes and not wants_columns
         readings: dict[str, Labels | None] = {}
-        annotated = self._rival(self.annotations)
+        annotated = self._labels_if_any(self.annotations)
         if annotated is not None:
             readings["annotations"] = annotated
         if self._has_main_table:
@@ -140,7 +141,7 @@ class Survey:
             readings["table"] = table
         # A detector's tables beside some recordings are no reason to doubt their folders.
         if not readings:
-            detected = self._rival(self.others_detections, is_optional=has_classes)
+            detected = self._labels_if_any(self.others_detections, is_optional=has_classes)
             if detected is not None and (not has_classes or self._covers_all(detected)):
                 readings["annotations"] = detected
         # Annotations of every recording leave the folders to be sites or days.
@@ -151,7 +152,7 @@ class Survey:
             readings["series"] = None
         return readings
 
-    def _rival(self, sheets: list[Sheet], is_optional: bool = False) -> Labels | None:
+    def _labels_if_any(self, sheets: list[Sheet], is_optional: bool = False) -> Labels | None:
         """Return what these tables say, if they label anything."""
         try:
             labels = self._from_sheets(sheets)
@@ -168,14 +169,16 @@ class Survey:
             raise
         if sheets and not labels.tables and not self.audio:
             raise InputError(f"{sheets[0].path} names no recording, and none near it has its name")
-        for sheet in sheets if not labels.classes else []:
+        if labels.classes:
+            return labels
+        for sheet in sheets:
             self.reasons[os.fspath(sheet.path)] = "as tables that label no recording here"
-        return labels if labels.classes else None
+        return None
 
     def _other_tables(self, has_classes: bool) -> Labels | None:
         """Return what tables not named labels.csv say, unless the folders say the same."""
         is_optional = has_classes or bool(self.annotations)
-        labels = self._rival(self.tables, is_optional)
+        labels = self._labels_if_any(self.tables, is_optional)
         if labels is None or not has_classes:
             return labels
         if any(each.group or each.fold or each.split for each in labels.annotations):

@@ -71,7 +71,8 @@ class Recordings:
 
     def named_like(self, table: Path) -> Path | None:
         """Return the recording whose name starts this table's, as `dawn.wav` for `dawn_JS.txt`."""
-        name, folders = _folded(table.name), _folded_parts(table)[:-1]
+        name = _folded(table.name)
+        folders = _folded_parts(table)[:-1]
         for end in reversed([at for at in range(1, len(name)) if _ADDITION.match(name, at)]):
             stem = name[:end]
             if (stem, "") in self._index:

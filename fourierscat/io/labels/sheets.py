@@ -12,9 +12,15 @@ from fourierscat.io.receipts import was_written_here
 from fourierscat.io.table import Header, find_header, first_lines, glance
 from fourierscat.io.text import NUMBER, as_key, is_number, read_text
 
-RAVEN, AUDACITY = "Raven table", "Audacity label track"
-TIMED, UNTIMED = "table of timed labels", "label table"
-PERSON, MACHINE, FOURIERSCAT = "person", "machine", "fourierscat"
+# The kinds of sheet.
+RAVEN = "Raven table"
+AUDACITY = "Audacity label track"
+TIMED = "table of timed labels"
+UNTIMED = "label table"
+# Who made one.
+PERSON = "person"
+MACHINE = "machine"
+FOURIERSCAT = "fourierscat"
 
 #: What else heads a label, after the usual headings.
 MORE_LABEL_KEYS = (

@@ -29,18 +29,18 @@ from fourierscat.io.labels.sheets import (
     Sheet,
     time_keys,
 )
-from fourierscat.io.notes import Notes, counted
+from fourierscat.io.notes import QUOTED_CHARACTERS, Notes, counted
 from fourierscat.io.table import Table, first_lines, table_under
 from fourierscat.io.text import as_key
 
 ORPHANS = "as tables that match no recording's name"
 _RAVEN_FILE_KEYS = ("beginpath", "beginfile")
 _MINUTES = r"\d+(:[0-5]\d){1,2}([.,]\d+)?"  # 1:23.5, or with hours
-_SCIENTIFIC_NAME = re.compile(
-    r"^[A-Z][a-z]+ [a-z-]+(, |_)(?=.)"
-)  # BirdNET's, before the common one
+#: As BirdNET writes it, before the common one.
+_SCIENTIFIC_NAME = re.compile(r"^[A-Z][a-z]+ [a-z-]+(, |_)(?=.)")
 _NOTHING = "nocall"  # BirdNET's row for a recording in which it found nothing
 _DECIMALS = 6  # so that a selection is the same whether its table counts from one file or many
+_OFFSET_SLACK = 0.5  # seconds; in one file, begin times and offsets differ only by rounding
 
 
 class NoRecording(InputError):
@@ -73,7 +73,7 @@ def read_sheets(sheets: Sequence[Sheet], recordings: Recordings, choices: Choice
 def _open(sheet: Sheet, notes: Notes) -> Table:
     header = sheet.header
     titles = filter(as_key, first_lines(sheet.text)[: header.line - 1])
-    notes.leave_out("as titles", *(repr(title[:40]) for title in titles))
+    notes.leave_out("as titles", *(repr(title[:QUOTED_CHARACTERS]) for title in titles))
     # Neither editor quotes, so a quotation mark in their tab-separated files is only a character.
     quoting = sheet.kind not in (RAVEN, AUDACITY) or header.delimiter != "\t"
     if sheet.kind != AUDACITY:
@@ -128,12 +128,13 @@ class _Reader:
         if not len(table):
             if self.sheet.kind == UNTIMED:
                 raise InputError(f"{table.path} has no rows under its header")
-            self.empty += filter(None, [self._only_file])
+            if self._only_file is not None:
+                self.empty.append(self._only_file)
             return []
         facts = self._facts(filled)
         files = self._files()
         starts, ends = self._times()
-        is_editors = self.sheet.kind in (RAVEN, AUDACITY)
+        is_from_editor = self.sheet.kind in (RAVEN, AUDACITY)
         n_rows = Counter(files)
         found = {}
         for row, (file, start, end, values) in enumerate(zip(files, starts, ends, facts)):
@@ -146,7 +147,7 @@ class _Reader:
                 continue
             times = (0.0, math.inf) if is_whole else (start, end)
             found[row] = Annotation(
-                file, *times, **values, is_timed_by_header=is_editors, where=table.where(row)
+                file, *times, **values, is_timed_by_header=is_from_editor, where=table.where(row)
             )
         annotations = self._selections(found) if self.sheet.kind == RAVEN else [*found.values()]
         unused = [name for at, name in enumerate(table.header) if name and at not in self._used]
@@ -181,7 +182,8 @@ class _Reader:
             return self._located[written]
         if not written:
             raise self.table.error(row, "the file is missing")
-        path, is_timed = self.sheet.path, self.sheet.kind != UNTIMED
+        path = self.sheet.path
+        is_timed = self.sheet.kind != UNTIMED
         file = self._recordings.at_path(path, written)
         if file is None and self.sheet.maker != PERSON and os.path.isfile(written):
             file = Path(written)  # programs write a path as it was typed
@@ -216,7 +218,9 @@ class _Reader:
         ends = starts + ends if DURATION.fullmatch(keys[1]) else ends
         is_stretch = (starts >= 0) & (starts <= ends) & (ends < math.inf)
         is_whole = np.isnan(starts) & np.isnan(ends) & (self.sheet.kind == TIMED)
-        for row in np.flatnonzero(~is_stretch & ~is_whole)[:1]:
+        is_valid = is_stretch | is_whole
+        if not is_valid.all():
+            row = is_valid.argmin()
             first, second = (self._text([key])[row] for key in keys)
             raise table.error(row, f"{first!r} to {second!r} is not a stretch of time")
         offsets = self._file_offsets(starts) if self.sheet.kind == RAVEN else starts
@@ -224,14 +228,15 @@ class _Reader:
         return offsets.round(_DECIMALS).tolist(), ends.round(_DECIMALS).tolist()
 
     def _seconds(self, key: str) -> Array:
-        table, at = self.table, self._column([key])
+        table = self.table
+        at = self._column([key])
         assert at is not None
         if not table.has_cell(at, _MINUTES):
             try:
                 return table.numbers(at) * (1e-3 if key.endswith("ms") else 1)
             except InputError as error:
                 is_dated = self.sheet.kind == TIMED and table.has_cell(at, r"\d+[-/]\d.*")
-                way_out = "; --layout table labels whole recordings" * is_dated
+                way_out = "; --layout table labels whole recordings" if is_dated else ""
                 raise InputError(f"{error}{way_out}") from None
         seconds = np.full(len(table), math.nan)
         for row, cell in enumerate(table.text(at)):
@@ -253,16 +258,19 @@ class _Reader:
                 )
             return starts
         offsets = self._seconds(key)
-        for row in np.flatnonzero(~((offsets >= 0) & (offsets < math.inf)))[:1]:
+        is_time = (offsets >= 0) & (offsets < math.inf)
+        if not is_time.all():
+            row = is_time.argmin()
             raise table.error(row, f"the file offset {self._text([key])[row]!r} is not a time")
-        if self._file_at is None and np.ptp(starts - offsets) > 0.5:
+        if self._file_at is None and np.ptp(starts - offsets) > _OFFSET_SLACK:
             raise InputError(f"{table.path} covers several files, so it needs a Begin File column")
         return offsets
 
     def _selections(self, rows: dict[int, Annotation]) -> list[Annotation]:
         """Raven repeats a selection for each of its views and channels."""
         self._column(["view"])
-        numbers, channels = self._text(["selection"]), self._text(["channel"])
+        numbers = self._text(["selection"])
+        channels = self._text(["channel"])
         last_files = self._text(["endpath", "endfile"])
         selections: dict[tuple, Annotation] = {}
         for row, found in rows.items():

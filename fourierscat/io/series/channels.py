@@ -21,8 +21,8 @@ CONSTANT = (
     "as columns that never change within a case "
     "(--group-column, --label-column or --channels would use them)"
 )
-_MOSTLY = 0.9
-_MOSTLY_CONSTANT = 0.8
+_MOSTLY = 0.9  # the share of a clock's steps that are regular: it may skip, or wrap around
+_MOSTLY_CONSTANT = 0.8  # the share of cases in which a column that describes them never changes
 _FEWEST_STEPS = 16  # in fewer, a sensor may look like a counter or a constant by chance
 
 
@@ -119,10 +119,7 @@ def _without_bookkeeping(series: Series) -> Series:
     if values.shape[1] - len(starts) < _FEWEST_STEPS:
         return series
     with np.errstate(invalid="ignore"):
-        reasons = [
-            CONSTANT if _describes_cases(column, starts) else COUNTS * _counts(column, starts)
-            for column in values
-        ]
+        reasons = [_why_no_sensor(column, starts) for column in values]
     if all(reasons):
         return series
     for reason in COUNTS, CONSTANT:
@@ -132,6 +129,12 @@ def _without_bookkeeping(series: Series) -> Series:
     return series
 
 
+def _why_no_sensor(column: Array, starts: Array) -> str | None:
+    if _describes_cases(column, starts):
+        return CONSTANT
+    return COUNTS if _is_counter(column, starts) else None
+
+
 def _describes_cases(column: Array, starts: Array) -> bool:
     """Whether one column of all cases, end to end, has a value per case, but for a few slips."""
     lowest = np.fmin.reduceat(column, starts)
@@ -139,7 +142,7 @@ def _describes_cases(column: Array, starts: Array) -> bool:
     return is_constant.mean() >= _MOSTLY_CONSTANT and np.ptp(lowest[is_constant]) > 0
 
 
-def _counts(column: Array, starts: Array) -> bool:
+def _is_counter(column: Array, starts: Array) -> bool:
     """Whether one column of all cases, end to end, is a clock or a counter."""
     if np.ptp(column) == len(column) - 1 and (np.diff(np.sort(column)) == 1).all():
         return True  # an index, perhaps shuffled

@@ -29,7 +29,8 @@ def to_seconds(cells: Sequence[str]) -> tuple[Array, float | None]:
         seconds = np.array(list(map(_time_of_day, cells)))
         period = _HOUR if seconds.max() < _HOUR else _DAY
         return seconds, None if is_elapsed or seconds.max() > _DAY else period
-    readings, failures = [], []
+    readings = []
+    failures = []
     for day_first in True, False:
         try:
             readings.append(_moments(cells, day_first))
@@ -72,14 +73,16 @@ def _moment(cell: str, day_first: bool) -> float:
     if date is None or re.match(r"\d{4}-\d\d-\d\d($|[ T]\d\d:(?!.*[apAP]))", cell):
         moment = datetime.fromisoformat(cell)
         return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    first, second, last = map(int, date.groups())
+    numbers = list(map(int, date.groups()))
     if len(date[1]) == 4:
-        year, month, day = first, second, last
+        year, month, day = numbers
     elif day_first or "." in date[0]:  # no country writes the month first with points
-        day, month, year = first, second, last
+        day, month, year = numbers
     else:
-        month, day, year = first, second, last
-    midnight = datetime(year + 2000 * (year < 100), month, day, tzinfo=UTC).timestamp()
+        month, day, year = numbers
+    if year < 100:
+        year += 2000
+    midnight = datetime(year, month, day, tzinfo=UTC).timestamp()
     return midnight + _time_of_day(cell[date.end() :] or "0:00")
 
 
@@ -87,11 +90,15 @@ def _time_of_day(cell: str) -> float:
     found = _TIME.fullmatch(cell)
     if found is None:
         raise ValueError(cell)
-    first, second, third, fraction, half = found.groups()
+    first, second, third, fraction, am_or_pm = found.groups()
     rest = float(fraction.replace(",", ".")) if fraction else 0
     if fraction and third is None:  # Excel shows a time with tenths as minutes and seconds
         return 60 * int(first) + int(second) + rest
-    hours = int(first) % 12 + 12 * (half.lower() == "pm") if half else int(first)
+    hours = int(first)
+    if am_or_pm:
+        hours %= 12
+        if am_or_pm.lower() == "pm":
+            hours += 12
     return _HOUR * hours + 60 * int(second) + int(third or 0) + rest
 
 
@@ -110,6 +117,8 @@ def uneven_steps(times: Sequence[Array | None]) -> dict[int, str]:
         return {}
     found = {}
     for case, own in steps.items():
-        for step in np.flatnonzero(~is_near(own, usual))[:1]:
+        is_usual = is_near(own, usual)
+        if not is_usual.all():
+            step = is_usual.argmin()
             found[case] = f"{own[step]:.6g} after step {step}, where most are {usual:.6g}"
     return found

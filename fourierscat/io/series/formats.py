@@ -22,7 +22,7 @@ from fourierscat.io.series.tables import read_delimited
 from fourierscat.io.series.ts import is_ts, read_ts
 from fourierscat.io.text import read_text
 
-_SCRAP = 10  # times shorter than a case: a few numbers in a note
+_SCRAP_RATIO = 10  # a series this many times shorter than a case is a few numbers in a note
 NOT_SERIES = "as files that hold no series"
 
 
@@ -78,7 +78,7 @@ def read_among(folder: Path, files: list[str], choices: Choices, notes: Notes) -
         return join([parts[file] for file in labelled], facts, folders.layout, notes)
     is_split = {splits.get(file) for file in parts} == {"train", "test"}
     facts = {"split": [splits[file] for file in parts]} if is_split else {}
-    layout = "files of series" + ", split by their names" * is_split
+    layout = "files of series, split by their names" if is_split else "files of series"
     return join(list(parts.values()), facts, layout, notes)
 
 
@@ -118,7 +118,7 @@ def _read_each(
 
 def _check_alike(part: Series, first: Series) -> None:
     _channel_order(part, first)
-    is_scrap = _SCRAP * part.cases[0].shape[1] < first.cases[0].shape[1]
+    is_scrap = _SCRAP_RATIO * part.cases[0].shape[1] < first.cases[0].shape[1]
     if is_scrap or (part.channel_names and not first.channel_names):
         raise InputError(f"{part.files[0]} is unlike {first.files[0]}")
 
@@ -142,7 +142,8 @@ def _prefers_own_labels(folders: Folders, parts: dict[str, Series], choices: Cho
 
 def _channel_order(part: Series, first: Series) -> list[int]:
     """Match named channels by name. Unnamed ones are taken as they come."""
-    names, wanted = part.channel_names, first.channel_names
+    names = part.channel_names
+    wanted = first.channel_names
     if part.n_channels != first.n_channels:
         raise InputError(
             f"{part.files[0]} has channels {listed(names or range(part.n_channels))}, and "
@@ -157,7 +158,8 @@ def _channel_order(part: Series, first: Series) -> list[int]:
 def join(parts: Sequence[Series], facts: dict[str, list[str]], layout: str, notes: Notes) -> Series:
     """Join the cases of several files. `facts` has a value per file, and outranks their own."""
     first = next((part for part in parts if part.channel_names), parts[0])
-    cases, names = [], []
+    cases = []
+    names = []
     times: list[Any] = []
     for part in parts:
         cases += [*part.with_channels(_channel_order(part, first), None).cases]

@@ -28,7 +28,8 @@ def read_npz(path: str | os.PathLike, choices: Choices) -> Series:
     except InputError:
         raise
     except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-        way_out = "; save text with astype(str), and X as one array" * ("pickle" in str(error))
+        holds_objects = "pickle" in str(error)
+        way_out = "; save text with astype(str), and X as one array" if holds_objects else ""
         raise InputError(f"cannot read {path} as NPZ: {error}{way_out}") from None
     cases = as_signals(arrays.pop("cases"))
     if not isinstance(cases, np.ndarray):
@@ -58,8 +59,9 @@ def _array_names(path: str | os.PathLike, names: list[str], choices: Choices) ->
                 f"{path} has no array {chosen!r} for --{fact}-column; it has {listed(names)}"
             )
         keys = _KEYS[fact] if chosen is None else [as_key(chosen)]
-        for key in [key for key in keys if key in by_key][:1]:
-            found[fact] = by_key[key]
+        present = [by_key[key] for key in keys if key in by_key]
+        if present:
+            found[fact] = present[0]
     return found
 
 

@@ -8,14 +8,18 @@ import numpy as np
 
 from fourierscat.core.errors import InputError
 from fourierscat.io.delimited import Grid, split
-from fourierscat.io.notes import Notes
+from fourierscat.io.notes import QUOTED_CHARACTERS, Notes
 from fourierscat.io.series.clocks import DATED
 from fourierscat.io.series.headings import are_units, has_role
 from fourierscat.io.table import DELIMITERS, LINES_TO_SEARCH, Table, first_lines, glance
 from fourierscat.io.text import as_key, is_missing, is_number
 
 _ROWS_THAT_SHOW_THE_FORM = 7
+# A table may be very wide, and the start of its lines shows its form.
 _MOST_COLUMNS_SEARCHED = 64
+_LINE_START_CHARACTERS = 1024
+_TEXT_START_CHARACTERS = 8192
+_BATCH_ENDS = [4, 16]  # most tables have values in their first rows, so later ones are rarely read
 
 Rows = list[list[str]]
 
@@ -31,7 +35,9 @@ def _is_value(cell: str) -> bool:
 def _choose_delimiter(text: str) -> str:
     """Return the delimiter that cuts the most numbers out of some rows well below any title."""
     with_digits = filter(re.compile(r"\d").search, reversed(first_lines(text)))
-    lines = [line[:1024] for line in islice(with_digits, _ROWS_THAT_SHOW_THE_FORM)]
+    lines = [
+        line[:_LINE_START_CHARACTERS] for line in islice(with_digits, _ROWS_THAT_SHOW_THE_FORM)
+    ]
     present = [mark for mark in DELIMITERS if 2 * sum(mark in line for line in lines) >= len(lines)]
 
     def count_numbers(delimiter: str) -> int:
@@ -39,7 +45,12 @@ def _choose_delimiter(text: str) -> str:
 
     # On a tie the comma loses: beside a semicolon or a tab, it is a decimal one.
     has_spaces = any(re.search(r"\S\s+\S", line) for line in lines)
-    candidates = present if set(present) - {","} else [",", *" " * has_spaces]
+    if set(present) - {","}:
+        candidates = present
+    elif has_spaces:
+        candidates = [",", " "]
+    else:
+        candidates = [","]
     return max(candidates, key=count_numbers) if len(candidates) > 1 else candidates[0]
 
 
@@ -64,8 +75,10 @@ def _first_rows(grid: Grid, first_column: int) -> Rows | None:
     has_values = grid.is_filled[first_column:].any(axis=0)
     filled = np.flatnonzero(has_values)[:LINES_TO_SEARCH]
     columns = _value_columns(grid.texts(filled[-_ROWS_THAT_SHOW_THE_FORM:]), first_column)
+    if not columns:
+        return None
     rows: Rows = []
-    for batch in np.split(np.arange(filled[-1] + 1), [4, 16]) if columns else []:
+    for batch in np.split(np.arange(filled[-1] + 1), _BATCH_ENDS):
         for row in grid.texts(batch):
             rows.append(row)
             given = [row[at] for at in columns if at < len(row) and not is_missing(row[at])]
@@ -87,7 +100,7 @@ def _is_numbered_header(row: list[str], text: str) -> bool:
     """pandas heads unnamed columns 0, 1, 2, perhaps after an index or a label."""
     is_titled = row[0] == "" or has_role(row[:1])
     numbers = row[1:] if is_titled else row
-    first = int(is_titled and numbers[:1] == ["1"])
+    first = 1 if is_titled and numbers[:1] == ["1"] else 0
     is_count = numbers == list(map(str, range(first, first + len(numbers))))
     return len(numbers) > 1 and is_count and "." in text
 
@@ -140,7 +153,7 @@ def table_of_numbers(
         raise NotSeries(f"{path} has no rows of plain numbers")
     first = len(rows) - 1
     width = len(rows[first])
-    if _is_numbered_header(rows[first], text[:8192]):
+    if _is_numbered_header(rows[first], text[:_TEXT_START_CHARACTERS]):
         header_row: int | None = first
         first += 1
     else:
@@ -161,7 +174,9 @@ def table_of_numbers(
             )
     for index in range(first):
         if index != header_row and as_key("".join(rows[index])):
-            notes.leave_out("as titles or units", repr(delimiter.join(rows[index])[:40]))
+            notes.leave_out(
+                "as titles or units", repr(delimiter.join(rows[index])[:QUOTED_CHARACTERS])
+            )
     table = Table.of(path, delimiter, [] if header_row is None else rows[header_row], grid, first)
     if header_row is None and not first_column:
         _check_headerless(table, text)

@@ -13,7 +13,7 @@ from fourierscat.core.signals import Array
 from fourierscat.io.choices import Choices, note_fact_columns
 from fourierscat.io.facts import FILE_KEYS, HEADINGS, settle
 from fourierscat.io.files import suffix_of
-from fourierscat.io.notes import Notes
+from fourierscat.io.notes import QUOTED_CHARACTERS, Notes
 from fourierscat.io.series.cases import Series, numbered
 from fourierscat.io.series.channels import (
     CONSTANT,
@@ -53,7 +53,9 @@ def read_delimited(path: str | os.PathLike, text: str, choices: Choices, is_alon
         if not is_long_header(set(map(as_key, header.cells))):
             raise NotSeries(f"{path} is a table of files, not of series")
         titles = filter(as_key, first_lines(text)[: header.line - 1])
-        notes.leave_out("as titles or units", *(repr(title[:40]) for title in titles))
+        notes.leave_out(
+            "as titles or units", *(repr(title[:QUOTED_CHARACTERS]) for title in titles)
+        )
         table = _without_units(table_under(path, text, header), notes)
         return _read_columns(table, text, choices, notes)
     is_ucr_name = Path(path).stem.endswith(("_TRAIN", "_TEST"))
@@ -82,7 +84,7 @@ def _without_units(table: Table, notes: Notes) -> Table:
     for cells in table.grid.texts(table.kept[:3])[:-1]:
         if any(re.fullmatch(r"[\W\d]*\d[\W\dTZe]*", cell) for cell in cells):
             break
-        notes.leave_out("as titles or units", repr(table.delimiter.join(cells)[:40]))
+        notes.leave_out("as titles or units", repr(table.delimiter.join(cells)[:QUOTED_CHARACTERS]))
         n_skipped += 1
     return replace(table, kept=table.kept[n_skipped:])
 
@@ -115,10 +117,9 @@ def _read_columns(table: Table, text: str, choices: Choices, notes: Notes) -> Se
     clock_at, clocks = find_clocks(table, columns, case_of)
     channels = _channel_columns(table, columns, clock_at, clocks, case_of, choices, notes)
     if clock_at is None:
-        for row in np.flatnonzero(np.diff(case_of) < 0)[:1] + 1:
-            cause = f"case {names[case_of[row]]} comes again, and no time column gives the order"
-            raise table.error(row, f"{cause}; give each case a name of its own, or add one")
-        order, times = np.arange(len(table)), None
+        _check_cases_are_together(table, names, case_of)
+        order = np.arange(len(table))
+        times = None
     elif case_at is None:
         order, times = order_of_one_case(table, clock_at, notes)
     else:
@@ -143,6 +144,14 @@ def _read_columns(table: Table, text: str, choices: Choices, notes: Notes) -> Se
         has_columns=True,
         notes=notes,
     )
+
+
+def _check_cases_are_together(table: Table, names: list[str], case_of: Array) -> None:
+    goes_back = np.diff(case_of) < 0
+    if goes_back.any():
+        row = goes_back.argmax() + 1
+        cause = f"case {names[case_of[row]]} comes again, and no time column gives the order"
+        raise table.error(row, f"{cause}; give each case a name of its own, or add one")
 
 
 def _check_last_row(table: Table) -> None:
@@ -206,7 +215,9 @@ def _facts(
         given, first = np.unique(case_of[rows], return_index=True)
         chosen = np.full(len(names), len(values))
         chosen[given] = value_of[rows[first]]
-        for row in rows[value_of[rows] != chosen[case_of[rows]]][:1]:
+        disagrees = value_of[rows] != chosen[case_of[rows]]
+        if disagrees.any():
+            row = rows[disagrees.argmax()]
             both = f"{values[chosen[case_of[row]]]!r} and {values[value_of[row]]!r}"
             raise table.error(row, f"case {names[case_of[row]]} has as its {fact} both {both}")
         if fact != "group" and len(given) < len(names):

@@ -77,7 +77,8 @@ def _counting_steps(table: Table, at: int, case_of: Array) -> Array | None:
     if not (is_even or is_count):
         return None
     # A device's counter wraps around, so only a count of steps may put rows in another order.
-    return rising if is_sorted or re.match("step|cycle", table.keys[at]) else 0 * rising
+    gives_order = is_sorted or re.match("step|cycle", table.keys[at])
+    return rising if gives_order else np.zeros_like(rising)
 
 
 def read_times(table: Table, at: int, case_of: Array) -> Array:
@@ -121,7 +122,8 @@ def order_of_cases(table: Table, at: int, names: list[str], case_of: Array) -> t
     times = read_times(table, at, case_of)
     order = np.lexsort([times, case_of])
     is_repeat = (np.diff(case_of[order]) == 0) & (np.diff(times[order]) == 0)
-    for row in order[1:][is_repeat][:1]:
+    if is_repeat.any():
+        row = order[is_repeat.argmax() + 1]
         raise table.error(row, f"case {names[case_of[row]]} has time {table.text(at)[row]} twice")
     return order, times[order]
 

@@ -14,13 +14,14 @@ from fourierscat.io.series.cases import Series, numbered
 from fourierscat.io.series.clocks import to_seconds
 from fourierscat.io.text import is_missing, is_number
 
+_HEAD_CHARACTERS = 2**20  # enough for any header, without searching all of a large table
 _DATA_LINE = re.compile(r"^[ \t]*@data[ \t]*$", re.IGNORECASE | re.MULTILINE)
 _STAMPED_VALUE = re.compile(r"\(\s*([^()]*?)\s*,([^(),]*)\)")
 _COLON_BETWEEN_CHANNELS = re.compile(r":(?![^()]*\))")
 
 
 def is_ts(text: str) -> bool:
-    return _DATA_LINE.search(text, 0, 2**20) is not None
+    return _DATA_LINE.search(text, 0, _HEAD_CHARACTERS) is not None
 
 
 def read_ts(path: str | os.PathLike, text: str) -> Series:
@@ -36,7 +37,9 @@ def read_ts(path: str | os.PathLike, text: str) -> Series:
     is_on = {tag for tag, words in tags.items() if words[:1] == ["true"]}
     has_labels = bool(is_on & {"classlabel", "targetlabel"})
     declared = set(tags.get("classlabel", [])[1:])
-    cases, labels, lines = [], [], []
+    cases = []
+    labels = []
+    line_numbers = []
     times: list[Array | None] = []
     first_line = text.count("\n", 0, start.end()) + 1
     for number, line in enumerate(text[start.end() :].split("\n"), first_line):
@@ -52,14 +55,14 @@ def read_ts(path: str | os.PathLike, text: str) -> Series:
             raise InputError(f"{path}, line {number}: {bad}") from None
         cases.append(case)
         times.append(stamps)
-        lines.append(number)
+        line_numbers.append(number)
 
     notes = Notes()
     facts: dict[str, object] = {}
     if "targetlabel" in is_on and all(map(is_number, labels)):
         facts["label"] = _numbers(labels)
     elif has_labels:
-        facts["label"] = settle("label", labels, lambda i: f"{path}, line {lines[i]}", notes)
+        facts["label"] = settle("label", labels, lambda i: f"{path}, line {line_numbers[i]}", notes)
     return Series(cases, numbered(len(cases)), "a .ts file", facts, times=times, notes=notes)
 
 
