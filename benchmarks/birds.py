@@ -13,10 +13,12 @@ from sklearn.preprocessing import FunctionTransformer
 
 import fourierscat as fs
 from fourierscat.jobs.detect import find_detections
-from fourierscat.jobs.evaluate import cross_validate, make_folds, score_model
+from fourierscat.jobs.evaluate import cross_validate, score_model
 from fourierscat.jobs.labelled import Labelled, load_labelled
+from fourierscat.jobs.splits import make_folds
 from fourierscat.jobs.train import train
 from fourierscat.learn.metrics import interval
+from fourierscat.learn.preparing import prepare
 
 RATE = 32_000
 CLASSIFIERS = "ridge", "forest", "logistic"
@@ -46,7 +48,7 @@ def peer(name):
 def scores(data, models, metric):
     folds = make_folds(data)
     for name, model in models.items():
-        dataset, cells = model.set_params(n_jobs=-1).prepare(data.cases), []
+        dataset, cells = prepare(model.set_params(n_jobs=-1), data.cases), []
         for classifier in CLASSIFIERS:
             result = cross_validate(data, model.set_params(classifier=classifier), folds, dataset)
             low, high = interval(result.resampled)[metric]

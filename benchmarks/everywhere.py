@@ -17,7 +17,8 @@ from lightwaves import hidden_channels
 from season import many_files, write_noise
 
 import fourierscat as fs
-from fourierscat.fourier.execution import plan
+from fourierscat.fourier.execution.cpu.executor import CpuExecutor
+from fourierscat.fourier.execution.plan import plan_for
 from fourierscat.io.feature_tables import Rows, write_table
 
 CASES = {}
@@ -38,22 +39,22 @@ def best(function):
 
 def ffts_alone(call):
     """Time the FFTs of every plan that `call` runs, each as one estimated pyFFTW plan."""
-    from fourierscat.fourier.execution.cpu.executor import NumbaExecutor
 
-    counts, cascade = {}, NumbaExecutor.cascade
+    counts, cascade = {}, CpuExecutor.cascade
 
-    def counting(self, run, spectrum, *rest):
-        forward = run.steps["grid"][run.steps["wanted"] & plan.CHILDREN != 0]
-        inverse = run.steps["coarse_grid"][run.steps["count"] > 0]
-        for is_real, sizes in (True, [run.length, *forward]), (False, inverse):
+    def counting(self, segment, spectrum, n_threads):
+        plan = plan_for(segment)
+        forward = plan.steps["grid"][plan.steps["has_children"]]
+        inverse = plan.steps["coarse_grid"][plan.steps["count"] > 0]
+        for is_real, sizes in (True, [plan.length, *forward]), (False, inverse):
             for n in sizes:
-                key = int(n), is_real, run.dtype
+                key = int(n), is_real, plan.dtype
                 counts[key] = counts.get(key, 0) + len(spectrum)
-        return cascade(self, run, spectrum, *rest)
+        return cascade(self, segment, spectrum, n_threads)
 
-    NumbaExecutor.cascade = counting
+    CpuExecutor.cascade = counting
     call()
-    NumbaExecutor.cascade, total = cascade, 0
+    CpuExecutor.cascade, total = cascade, 0
     for (n, is_real, dtype), count in counts.items():
         kind, batch = np.result_type(dtype, 1j), max(1, 2048 // n)
         source = pyfftw.zeros_aligned((batch, n), dtype if is_real else kind)

@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from fourierscat.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from fourierscat.core.errors import DataWarning as DataWarning
     from fourierscat.core.errors import InputError as InputError
-    from fourierscat.core.signals import Clip as Clip
+    from fourierscat.core.samples import Clip as Clip
     from fourierscat.fourier.bank import FilterBank as FilterBank
     from fourierscat.fourier.bank import MorletBank as MorletBank
     from fourierscat.fourier.joint import JointScattering as JointScattering

@@ -2,21 +2,46 @@
 
 import argparse
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
-import fourierscat
+from fourierscat.core.version import __version__
+from fourierscat.fourier.invariants import INVARIANTS
+from fourierscat.fourier.parameters import (
+    BOUNDARIES,
+    DTYPES,
+    NONLINEARITIES,
+    NORMALIZATIONS,
+    PATH_RULES,
+    SCALINGS,
+    WAVELETS,
+    Parameters,
+    as_tuple,
+)
 from fourierscat.io import LAYOUTS
+from fourierscat.jobs import DETECTION_FORMATS, PANELS
+from fourierscat.learn import CLASSIFIERS, SELECTORS
+from fourierscat.presets import PRESETS
 
-_PRESETS = ("birds", "audio", "sensors", "paper-birds", "paper-lightwaves")
 _NUMBER = r"[\d.,]+"
 #: Options that take several values, and what one value looks like.
 _LISTS = {
     **dict.fromkeys(["--J", "-J", "--Q", "-Q", "--averaging"], _NUMBER),
-    "--invariants": "mean|dispersion|max",
-    "--scaling": "log|raw|relative|floor",
-    "--panels": "scalogram|invariants|second-order|bank|littlewood-paley|sparsity",
+    "--invariants": "|".join(INVARIANTS),
+    "--scaling": "|".join(SCALINGS),
+    "--panels": "|".join(PANELS),
 }
+#: How None is typed.
+NONE = "none"
+
+
+def _typed(choices: Iterable[str | None]) -> list[str]:
+    return [choice or NONE for choice in choices]
+
+
+def _default_and_others(default: Any, choices: Iterable[str]) -> dict[str, Any]:
+    others = [choice for choice in choices if choice not in as_tuple(default)]
+    return {"metavar": ",".join(as_tuple(default)), "help": f"also: {', '.join(others)}"}
 
 
 def _list_of(kind: Callable[[str], Any]) -> Callable[[str], Any]:
@@ -48,17 +73,19 @@ def _add_scattering(parser: argparse.ArgumentParser) -> None:
     add("--sample-rate", type=float, metavar="HZ", help="default: chosen to hold every file")
     add("--fmin", type=float, metavar="HZ", help="drop first-layer filters below this")
     add("--fmax", type=float, metavar="HZ", help="drop first-layer filters above this")
-    add("--nonlinearity", choices=["power", "modulus"])
-    add("--invariants", type=_list_of(str), metavar="mean,dispersion", help="also: max")
+    add("--nonlinearity", choices=NONLINEARITIES)
+    add(
+        "--invariants", type=_list_of(str), **_default_and_others(Parameters.invariants, INVARIANTS)
+    )
     add("--averaging", type=_list_of(float), metavar="SAMPLES", help="local S, a column per frame")
-    add("--paths", choices=["envelope", "all"])
-    add("--boundary", choices=["taper", "periodic"])
-    add("--normalize", choices=["rms", "l1", "none"])
-    add("--scaling", type=_list_of(str), metavar="log", help="also: raw, relative, floor")
-    add("--wavelet", choices=["morlet", "dog"])
+    add("--paths", choices=PATH_RULES)
+    add("--boundary", choices=BOUNDARIES)
+    add("--normalize", choices=_typed(NORMALIZATIONS))
+    add("--scaling", type=_list_of(str), **_default_and_others(Parameters.scaling, SCALINGS))
+    add("--wavelet", choices=WAVELETS)
     add("--epsilon", type=float, metavar="1e-4", help="gain below which a filter is cut")
     add("--dynamic-range", type=float, metavar="DB", help="where logarithms stop (120)")
-    add("--dtype", choices=["float32", "float64"])
+    add("--dtype", choices=DTYPES)
     add("--separate-channels", dest="mix_channels", action="store_false", help="do not mix down")
 
 
@@ -87,7 +114,7 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
 
 
 def seconds(text: str) -> float | str:
-    return text if text == "none" else float(text)
+    return text if text == NONE else float(text)
 
 
 def _names(text: str) -> list[str]:
@@ -110,9 +137,9 @@ def _add_interpolate(parser: argparse.ArgumentParser) -> None:
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
-    add("--preset", choices=_PRESETS, help="default: audio for recordings, sensors for series")
-    add("--classifier", choices=["ridge", "forest", "logistic"])
-    add("--selector", choices=["ridge", "anova-mrmr", "none"])
+    add("--preset", choices=PRESETS, help="default: audio for recordings, sensors for series")
+    add("--classifier", choices=CLASSIFIERS)
+    add("--selector", choices=_typed(SELECTORS))
     add("--n-features", type=int, metavar="N", help="the most features to select")
     add("--fmin", type=float, metavar="HZ", help="the lowest frequency listened to")
     add("--fmax", type=float, metavar="HZ", help="the highest")
@@ -127,80 +154,87 @@ def _add_scoring(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", metavar="FILE", help="write the scores here")
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("fourierscat", description=fourierscat.__doc__)
+def _add_overwrite(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--version", action="version", version=f"%(prog)s {fourierscat.__version__}"
+        "--overwrite",
+        action="store_true",
+        help="replace a file that is not this command's own unedited output",
     )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    demo = command("demo", "classify synthetic songs and draw them")
-    demo.add_argument("-o", "--output", default="fourierscat-demo.png", metavar="PICTURE")
-    demo.add_argument("--jobs", "-j", type=int, metavar="N", help="threads (default: all cores)")
+def _add_demo(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-o", "--output", default="fourierscat-demo.png", metavar="PICTURE")
+    parser.add_argument("--jobs", "-j", type=int, metavar="N", help="threads (default: all cores)")
+    _add_overwrite(parser)
 
-    extract = command("extract", "write a table of features of recordings")
-    extract.add_argument("inputs", nargs="+", metavar="INPUT", help="audio files or folders")
-    extract.add_argument(
+
+def _add_extract(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="audio files or folders")
+    parser.add_argument(
         "-o", "--output", required=True, metavar="TABLE", help=".csv, .parquet or .npz"
     )
-    extract.add_argument("--window", type=float, metavar="SECONDS", help="one row per window")
-    extract.add_argument("--hop", type=float, metavar="SECONDS", help="default: the window")
-    _add_journal(extract)
-    _add_verbose(extract)
-    _add_scattering(extract)
-    _add_computing(extract, mpi=True)
+    parser.add_argument("--window", type=float, metavar="SECONDS", help="one row per window")
+    parser.add_argument("--hop", type=float, metavar="SECONDS", help="default: the window")
+    _add_journal(parser)
+    _add_verbose(parser)
+    _add_scattering(parser)
+    _add_computing(parser, mpi=True)
+    _add_overwrite(parser)
 
-    describe = command("describe", "explain a set of parameters, or a model")
-    describe.add_argument("model", nargs="?", metavar="MODEL")
-    describe.add_argument(
+
+def _add_describe(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", metavar="MODEL")
+    parser.add_argument(
         "--duration", type=float, default=10, metavar="SECONDS", help="of a clip (10)"
     )
-    describe.add_argument("--bands", action="store_true", help="list every filter")
-    describe.add_argument(
-        "--top", type=int, metavar="N", help="list only a model's N main features"
-    )
-    _add_scattering(describe)
+    parser.add_argument("--bands", action="store_true", help="list every filter")
+    parser.add_argument("--top", type=int, metavar="N", help="list only a model's N main features")
+    _add_scattering(parser)
 
-    plot = command("plot", "draw the filters, and a recording's way through them")
-    plot.add_argument("input", nargs="?", metavar="RECORDING")
-    plot.add_argument("-o", "--output", required=True, metavar="PICTURE", help=".png, .svg or .pdf")
-    plot.add_argument(
-        "--panels", type=_list_of(str), default=(), help=_LISTS["--panels"].replace("|", ", ")
+
+def _add_plot(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("input", nargs="?", metavar="RECORDING")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="PICTURE", help=".png, .svg or .pdf"
     )
-    plot.add_argument("--start", type=float, default=0, metavar="SECONDS")
-    plot.add_argument(
+    parser.add_argument("--panels", type=_list_of(str), default=(), help=", ".join(PANELS))
+    parser.add_argument("--start", type=float, default=0, metavar="SECONDS")
+    parser.add_argument(
         "--duration", type=float, default=30, metavar="SECONDS", help="the most drawn (30)"
     )
-    _add_scattering(plot)
-    _add_computing(plot)
+    _add_scattering(parser)
+    _add_computing(parser)
+    _add_overwrite(parser)
 
-    train = command("train", "train a model on labelled recordings or series")
-    _add_data(train)
-    train.add_argument("-o", "--output", required=True, metavar="MODEL")
-    _add_model(train)
-    _add_computing(train, mpi=True)
 
-    evaluate = command("evaluate", "cross-validate a preset, or score a model")
-    evaluate.add_argument("leading_model", nargs="?", metavar="MODEL", help="the same as --model")
-    _add_data(evaluate)
-    evaluate.add_argument("--model", help="score this model, on data that it has not seen")
-    _add_scoring(evaluate)
-    evaluate.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
-    _add_model(evaluate)
-    _add_computing(evaluate)
+def _add_train(parser: argparse.ArgumentParser) -> None:
+    _add_data(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="MODEL")
+    _add_model(parser)
+    _add_computing(parser, mpi=True)
+    _add_overwrite(parser)
 
-    predict = command("predict", "label recordings or series, or find calls in long recordings")
-    predict.add_argument("model", metavar="MODEL")
-    predict.add_argument("inputs", nargs="+", metavar="INPUT", help="files or folders")
-    predict.add_argument("-o", "--output", required=True, metavar="TABLE")
-    predict.add_argument("--top", type=int, default=3, metavar="N", help="classes to list (3)")
-    _add_interpolate(predict)
-    _add_journal(predict)
-    _add_verbose(predict)
-    add = predict.add_argument_group("detection", argument_default=argparse.SUPPRESS).add_argument
+
+def _add_evaluate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("leading_model", nargs="?", metavar="MODEL", help="the same as --model")
+    _add_data(parser)
+    parser.add_argument("--model", help="score this model, on data that it has not seen")
+    _add_scoring(parser)
+    parser.add_argument("--report", metavar="FILE.html", help="write a self-contained page")
+    _add_model(parser)
+    _add_computing(parser)
+    _add_overwrite(parser)
+
+
+def _add_predict(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL")
+    parser.add_argument("inputs", nargs="+", metavar="INPUT", help="files or folders")
+    parser.add_argument("-o", "--output", required=True, metavar="TABLE")
+    parser.add_argument("--top", type=int, default=3, metavar="N", help="classes to list (3)")
+    _add_interpolate(parser)
+    _add_journal(parser)
+    _add_verbose(parser)
+    add = parser.add_argument_group("detection", argument_default=argparse.SUPPRESS).add_argument
     add(
         "--window",
         type=float,
@@ -213,20 +247,41 @@ def build_parser() -> argparse.ArgumentParser:
     add("--threshold", type=float, metavar="P", help="the lowest probability reported (0.5)")
     add("--background", action="append", metavar="LABEL", help="a class never to report")
     add("--steady", action="store_true", help="let sounds that never change be detected too")
-    add("--format", choices=["csv", "raven", "audacity"])
-    _add_computing(predict, mpi=True)
+    add("--format", choices=DETECTION_FORMATS)
+    _add_computing(parser, mpi=True)
+    _add_overwrite(parser)
 
-    compare = command("compare", "compare invariants, depths and classifiers on the same folds")
-    _add_data(compare)
-    compare.add_argument("-o", "--output", default="fourierscat-compare.png", metavar="PICTURE")
-    _add_scoring(compare)
-    _add_computing(compare)
 
-    for writer in demo, extract, plot, train, evaluate, predict, compare:
-        writer.add_argument(
-            "--overwrite",
-            action="store_true",
-            help="replace a file that is not this command's own unedited output",
+def _add_compare(parser: argparse.ArgumentParser) -> None:
+    _add_data(parser)
+    parser.add_argument("-o", "--output", default="fourierscat-compare.png", metavar="PICTURE")
+    _add_scoring(parser)
+    _add_computing(parser)
+    _add_overwrite(parser)
+
+
+_COMMANDS = {
+    "demo": ("classify synthetic songs and draw them", _add_demo),
+    "extract": ("write a table of features of recordings", _add_extract),
+    "describe": ("explain a set of parameters, or a model", _add_describe),
+    "plot": ("draw the filters, and a recording's way through them", _add_plot),
+    "train": ("train a model on labelled recordings or series", _add_train),
+    "evaluate": ("cross-validate a preset, or score a model", _add_evaluate),
+    "predict": ("label recordings or series, or find calls in long recordings", _add_predict),
+    "compare": ("compare invariants, depths and classifiers on the same folds", _add_compare),
+}
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "fourierscat",
+        description="Invariant features and classifiers for sound and sensor signals.",
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (summary, add_arguments) in _COMMANDS.items():
+        add_arguments(
+            commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         )
     return parser
 

@@ -18,7 +18,7 @@ _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THRE
 def main(arguments: list[str] | None = None) -> int:
     """Return 0, 1 if some files failed, 2 if nothing could be done, or 130 after Ctrl-C."""
     options = parse(sys.argv[1:] if arguments is None else arguments)
-    options.comm = LOCAL
+    options.ranks = LOCAL
     try:
         if "numpy" not in sys.modules:
             # Our own threads do the sharing. BLAS's would fight them, and make results depend on
@@ -36,7 +36,8 @@ def main(arguments: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         can_resume = options.command in ("extract", "predict")
         print(
-            "\ninterrupted" + "; the same command goes on from here" * can_resume, file=sys.stderr
+            "\ninterrupted" + ("; the same command goes on from here" if can_resume else ""),
+            file=sys.stderr,
         )
         sys.stderr.flush()
         os._exit(130)  # threads may be deep in a file, and all that matters is on the disk
@@ -46,16 +47,16 @@ def main(arguments: list[str] | None = None) -> int:
     except (InputError, OSError, MemoryError) as error:
         message = f"not enough memory: {error}" if isinstance(error, MemoryError) else error
         # Every rank is told of a failure on any, so one voice is enough.
-        if options.comm.is_leader or not isinstance(error, InputError):
+        if options.ranks.is_leader or not isinstance(error, InputError):
             print(f"fourierscat: error: {message}", file=sys.stderr, flush=True)
         if not isinstance(error, InputError):
-            options.comm.abort(2)
+            options.ranks.abort(2)
         return 2
     except Exception:
-        if options.comm is LOCAL:
+        if options.ranks is LOCAL:
             raise
         print(traceback.format_exc(), file=sys.stderr, flush=True)
-        options.comm.abort(2)
+        options.ranks.abort(2)
         return 2
 
 

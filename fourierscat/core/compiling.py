@@ -1,4 +1,4 @@
-"""The one way in which kernels are compiled."""
+"""The one way in which functions are compiled."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,14 +8,17 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from fourierscat.core.locks import wait_before_fork
 
-wait_before_fork(global_compiler_lock)  # a kernel's first call holds it, to compile or to load
+wait_before_fork(global_compiler_lock)  # a function's first call holds it, to compile or to load
 
 
-def compiled(*, reorder: bool = False, inline: bool = False) -> Callable[[Callable], Any]:
+def compiled(
+    *, reorder: bool = False, inline: bool = False, allocates: bool = True
+) -> Callable[[Callable], Any]:
     """Compile a function that releases the GIL, so that our own threads can run it.
 
     `reorder` lets sums be regrouped, which vector instructions need. NaN and infinity keep their
-    meaning either way.
+    meaning either way. A function that never `allocates` counts no references to its arrays, and
+    nor do those that it calls, so it can pass whole tuples of them for nothing.
     """
     options = {
         "nogil": True,
@@ -23,6 +26,8 @@ def compiled(*, reorder: bool = False, inline: bool = False) -> Callable[[Callab
         "fastmath": {"reassoc", "contract", "nsz"} if reorder else False,
         "forceinline": inline,
     }
+    if not allocates:
+        options["_nrt"] = False
 
     def compile_function(function: Callable) -> Any:
         try:

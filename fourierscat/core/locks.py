@@ -6,9 +6,7 @@ A forked child has only the thread that forked, so nobody there releases what th
 import functools
 import os
 import threading
-from collections.abc import Callable
-from contextlib import nullcontext
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar, overload
 
 Value = TypeVar("Value")
 
@@ -33,8 +31,18 @@ def fork_safe_lock() -> threading.RLock:
 
 
 class cached_property(functools.cached_property[Value]):
-    """As from Python 3.12 on: without the lock that 3.11 holds while it computes a value."""
+    """Without the lock that Python 3.11 holds while it computes a value.
 
-    def __init__(self, function: Callable[[Any], Value]) -> None:
-        super().__init__(function)
-        self.lock = nullcontext()
+    Threads that race may each compute one, but they all get the first that was stored.
+    """
+
+    @overload
+    def __get__(self, instance: None, owner: Any = None) -> Self: ...
+
+    @overload
+    def __get__(self, instance: object, owner: Any = None) -> Value: ...
+
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        if instance is None:
+            return self
+        return vars(instance).setdefault(self.attrname, self.func(instance))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 
 
 def as_records(columns: dict[str, Array]) -> Array:

@@ -1,18 +1,18 @@
 """One check and one form for a collection of signals."""
 
 import os
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fourierscat.core.data_frames import column_names, is_data_frame, with_columns
 from fourierscat.core.errors import InputError, check_positive
 from fourierscat.core.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
-
-Array: TypeAlias = NDArray[Any]
+from fourierscat.core.samples import Array, Clip, check_finite, rate_of, samples_of
+from fourierscat.core.sources import Source
+from fourierscat.core.wording import counted
 
 # Shapes like these are a signal with time down its rows, as soundfile and pandas give it.
 _FEWEST_STEPS = 3
@@ -20,15 +20,7 @@ _TRANSPOSED_RATIO = 50
 _FEWEST_CASES_IN_A_COLUMN = 400
 
 
-@dataclass(frozen=True, eq=False)
-class Clip:
-    """Samples, `(time,)` or `(channels, time)`, that carry their own rate in Hz, as a file does."""
-
-    samples: Array
-    rate: float
-
-
-Case: TypeAlias = Array | Clip | Path
+Case: TypeAlias = Array | Clip | Path | Source
 #: A `(cases, channels, time)` array, or a list of cases whose arrays are `(channels, time)`.
 Signals: TypeAlias = Array | list[Case]
 
@@ -46,44 +38,17 @@ def as_signals(X: Any) -> Signals:
         if X.ndim == 2 and X.shape[1] == 1 and len(X) and isinstance(X[0, 0], str | os.PathLike):
             X = X[:, 0]  # a table with one column of paths
         if X.ndim != 1 or X.dtype.kind not in "OU":
-            return _as_block(X)
+            return _as_stack(X)
     if len(X) == 0:
         raise InputError("X holds no cases")
     if np.isscalar(X[0]) and not isinstance(X[0], str):
-        return _as_block(np.asarray(X))
-    if (names := frame_columns(X)) is not None:
-        X = in_order(X, names, allow_more=False)
+        return _as_stack(np.asarray(X))
+    if (names := column_names(X)) is not None:
+        X = with_columns(X, names, allow_more=False)
     return [as_case(case, f"case {index}") for index, case in enumerate(X)]
 
 
-def _is_frame(case: Any) -> bool:
-    return hasattr(case, "columns") and hasattr(case, "to_numpy")
-
-
-def frame_columns(X: Any) -> list[str] | None:
-    """Return the first case's column names, if the cases are DataFrames that have them."""
-    if isinstance(X, np.ndarray) and X.dtype.kind != "O":
-        return None
-    first: Any = next(iter(X), None) if isinstance(X, Collection) and not _is_frame(X) else None
-    if not _is_frame(first):
-        return None
-    names = list(first.columns)
-    is_named = all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
-    return names if is_named else None
-
-
-def in_order(X: Any, names: list[str], allow_more: bool = True) -> list[Any]:
-    """Return each DataFrame with just these columns. Other cases are taken as they come."""
-    for index, case in enumerate(X):
-        given = list(map(str, case.columns)) if _is_frame(case) else names
-        if not set(names) <= set(given) or (len(given) > len(names) and not allow_more):
-            raise InputError(
-                f"case {index} has the columns {', '.join(given)}; expected {', '.join(names)}"
-            )
-    return [case[names] if _is_frame(case) else case for case in X]
-
-
-def _as_block(X: Array) -> Array:
+def _as_stack(X: Array) -> Array:
     if X.ndim not in (2, 3):
         raise InputError(
             f"X has shape {X.shape}; expected (cases, time) or (cases, channels, time). "
@@ -104,6 +69,8 @@ def _as_block(X: Array) -> Array:
 
 
 def as_case(case: Any, name: str) -> Case:
+    if isinstance(case, Source):
+        return case
     if isinstance(case, str | os.PathLike):
         return Path(case)
     if isinstance(case, Clip):
@@ -115,7 +82,7 @@ def as_case(case: Any, name: str) -> Case:
 def as_samples(case: Any, name: str) -> Array:
     """Return one signal as `(channels, time)`. A DataFrame has a row per step."""
     try:
-        samples = _frame_samples(case) if _is_frame(case) else _as_array(case)
+        samples = _data_frame_samples(case) if is_data_frame(case) else _as_array(case)
     except ValueError:
         raise InputError(f"the channels of {name} differ in length") from None
     if samples.ndim not in (1, 2):
@@ -125,7 +92,7 @@ def as_samples(case: Any, name: str) -> Array:
     return _check_channels(_as_numbers(np.atleast_2d(samples), name), name)
 
 
-def _frame_samples(frame: Any) -> Array:
+def _data_frame_samples(frame: Any) -> Array:
     """Columns that have numbers for names go in the order of those."""
     is_numbered = np.asarray(frame.columns).dtype.kind in "iu"
     return _as_array(frame.sort_index(axis=1) if is_numbered else frame).T
@@ -160,51 +127,16 @@ def _check_channels(samples: Array, name: str) -> Array:
     if n_steps <= _FEWEST_STEPS and n_channels >= _TRANSPOSED_RATIO * n_steps:
         raise InputError(
             f"{name} has shape {samples.shape}, which is {n_channels:,} channels of "
-            f"{n_steps} step{'s' * (n_steps > 1)}; time must be the last axis, so transpose it"
+            f"{counted(n_steps, 'step')}; time must be the last axis, so transpose it"
         )
     return samples
-
-
-def samples_of(case: Array | Clip) -> Array:
-    return case.samples if isinstance(case, Clip) else case
-
-
-def as_floats(samples: Array) -> Array:
-    """Return contiguous float32 where that holds every value, and float64 otherwise."""
-    narrow = samples.itemsize <= (4 if samples.dtype.kind == "f" else 2)
-    return np.ascontiguousarray(samples, np.float32 if narrow else np.float64)
-
-
-def check_finite(
-    samples: Array, name: str, rows: Array | None = None, channels: Array | None = None
-) -> None:
-    """Name the first NaN or infinity of one case, among `rows`, which hold these `channels`."""
-    rows = np.arange(len(samples)) if rows is None else rows
-    for row, channel in zip(rows, rows if channels is None else channels):
-        bad = np.flatnonzero(~np.isfinite(samples[row]))
-        if len(bad):
-            what = "NaN" if np.isnan(samples[row, bad[0]]) else "infinity"
-            raise InputError(f"{name} holds {what} in channel {channel}, at sample {bad[0]}")
 
 
 def check_all_finite(signals: Signals) -> None:
     """Files are checked as they are decoded."""
     for index, case in enumerate(signals):
-        if not isinstance(case, Path) and not np.isfinite(samples_of(case)).all():
+        if isinstance(case, np.ndarray | Clip) and not np.isfinite(samples_of(case)).all():
             check_finite(samples_of(case), f"case {index}")
-
-
-def channel_rows(n_given: int, n_fitted: int, needed: Array, name: str) -> Array:
-    """Say where the `needed` channels lie in a case that has all fitted channels, or just those."""
-    if n_given == n_fitted:
-        return needed
-    if n_given == len(needed):
-        return np.arange(n_given)
-    alternative = f", and also accepts just the {len(needed)} it needs" * (len(needed) < n_fitted)
-    raise InputError(
-        f"{name} has {n_given} channel{'s' * (n_given != 1)}; "
-        f"this model was trained on {n_fitted}{alternative}"
-    )
 
 
 def take(signals: Signals, indices: Sequence[int] | Array) -> Signals:
@@ -225,8 +157,9 @@ def equal_shapes(
             if not isinstance(case, np.ndarray | Clip):
                 yield [index]
                 continue
-            samples, rate = (case.samples, case.rate) if isinstance(case, Clip) else (case, None)
-            groups.setdefault((samples.size, samples.shape, samples.dtype, rate), []).append(index)
+            samples = samples_of(case)
+            key = samples.size, samples.shape, samples.dtype, rate_of(case)
+            groups.setdefault(key, []).append(index)
     for (size, *_), indices in groups.items():
         step = max(1, max_values // size // multiple) * multiple
         yield from (indices[start : start + step] for start in range(0, len(indices), step))

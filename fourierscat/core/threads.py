@@ -57,7 +57,7 @@ def ordered_map(
 def run_largest_first(
     function: Callable[[Item, int], None],
     items: Sequence[Item],
-    sizes: Sequence[int],
+    sizes: Sequence[float],
     n_threads: int,
 ) -> None:
     """Call `function` with each item and the number of threads that the item may use itself."""

@@ -2,15 +2,23 @@
 
 import copy
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError
 
+from fourierscat.core.columns import check_columns
+from fourierscat.core.data_frames import by_channel_names, column_names
 from fourierscat.core.errors import InputError
 from fourierscat.core.records import as_records
-from fourierscat.core.signals import Array, Signals, as_signals, frame_columns, in_order
+from fourierscat.core.samples import Array
+from fourierscat.core.signals import Signals, as_signals
+from fourierscat.core.sources import Source
+
+#: The lowest and highest frequencies, in Hz.
+Band: TypeAlias = tuple[float, float]
 
 
 class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
@@ -43,7 +51,10 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
 
     @abstractmethod
     def compute(self, signals: Signals, n_threads: int | None = None) -> Array:
-        """Do `transform`'s work on signals already checked, and always return an array."""
+        """Do `transform`'s work on signals already checked, and always return an array.
+
+        `n_threads` takes the place of `n_jobs`.
+        """
 
     @abstractmethod
     def _describe(self) -> dict[str, Array]:
@@ -76,7 +87,12 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
         return None
 
     @property
-    def band_(self) -> tuple[float, float] | None:
+    def is_for_sound_(self) -> bool:
+        """Whether the fitted features work in Hz and seconds, and so can take recordings."""
+        return self.sample_rate_ is not None
+
+    @property
+    def band_(self) -> Band | None:
         """The lowest and highest frequencies, in Hz, on which the columns are centred."""
         return None
 
@@ -137,21 +153,6 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
         return tags
 
 
-def check_columns(columns: Any, n_columns: int) -> Array:
-    columns = np.asarray(columns)
-    if not (
-        columns.dtype.kind in "iu"
-        and columns.ndim == 1
-        and len(columns)
-        and 0 <= columns.min() <= columns.max() < n_columns
-        and np.diff(np.sort(columns)).all()
-    ):
-        raise InputError(
-            f"columns to keep must be one or more distinct indices from 0 to {n_columns - 1}"
-        )
-    return columns.astype(np.int64)
-
-
 def note_length(estimator: BaseEstimator, signals: Signals) -> None:
     """Set scikit-learn's `n_features_in_` where cases have one length. It is never enforced."""
     vars(estimator).pop("n_features_in_", None)
@@ -161,11 +162,21 @@ def note_length(estimator: BaseEstimator, signals: Signals) -> None:
 
 def note_channel_names(estimator: BaseEstimator, X: Any) -> None:
     """Set `channel_names_`, which is None unless the cases are DataFrames with named columns."""
-    estimator.channel_names_ = frame_columns(X)
+    estimator.channel_names_ = column_names(X)
 
 
-def by_channel_names(X: Any, names: list[str] | None, fitted: Any) -> Any:
-    """Of cases that are DataFrames, take by name the channels that a fitted estimator needs."""
-    if names is None or frame_columns(X) is None:
-        return X
-    return in_order(X, [names[channel] for channel in fitted.channels_])
+def band_of(transformers: Sequence[SignalTransformer]) -> Band | None:
+    """Return the band that some fitted transformers cover between them."""
+    bands = [band for each in transformers if (band := each.band_) is not None]
+    return (min(low for low, _ in bands), max(high for _, high in bands)) if bands else None
+
+
+def array_rate(transformers: Sequence[SignalTransformer]) -> float | None:
+    """Return the rate at which plain arrays are taken to be, if any of the features have one."""
+    return next(filter(None, (each.sample_rate_ for each in transformers)), None)
+
+
+def check_needed_channels(source: Source, transformers: Sequence[SignalTransformer]) -> None:
+    """Name a bad case before it is cut up, while it still has its number."""
+    for each in transformers:
+        source.check_finite(each.channels_ if source.n_channels == each.n_channels_ else None)

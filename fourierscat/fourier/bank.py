@@ -8,7 +8,7 @@ import numpy as np
 
 from fourierscat.core.errors import check_integer, check_positive
 from fourierscat.core.limits import MAX_FFT_LENGTH, MAX_FILTERS_PER_OCTAVE, MAX_OCTAVES
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.fourier.wavelets import Wavelet, as_wavelet
 
 if TYPE_CHECKING:
@@ -84,7 +84,9 @@ class FilterBank:
         self, n_samples: int, J: int, Q: int, epsilon: float = 1e-4, *, wavelet: Any
     ) -> None:
         self.n_samples = check_integer("n_samples", n_samples, 1, MAX_FFT_LENGTH)
-        self.J, self.Q, self.epsilon = J, Q, epsilon
+        self.J = J
+        self.Q = Q
+        self.epsilon = epsilon
         self.filters = Filters.geometric(J, Q, epsilon, wavelet)
         step = 2 * math.pi / self.n_samples
         self.starts, self.counts = self.filters.supports(step, self.n_samples // 2)

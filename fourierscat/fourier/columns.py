@@ -1,21 +1,24 @@
 """Which columns a scattering has, in what order, and their names."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from fourierscat.core.columns import check_columns
 from fourierscat.core.errors import InputError, check_choice
-from fourierscat.core.signals import Array
-from fourierscat.fourier.invariants import INVARIANTS, SCALINGS, name_of
-from fourierscat.fourier.parameters import as_tuple
+from fourierscat.core.limits import MAX_COLUMNS
+from fourierscat.core.locks import cached_property
+from fourierscat.core.samples import Array
+from fourierscat.fourier.execution.arrays import Values, like
+from fourierscat.fourier.invariants import INVARIANTS, MOMENTS, symbol_of
+from fourierscat.fourier.parameters import SCALINGS, Parameters, as_tuple
 from fourierscat.fourier.paths import Network
 
 
 @dataclass(frozen=True, eq=False)
-class Block:
+class Section:
     """One invariant under one scaling, for the paths from `first_path` on, frame by frame."""
 
     scaling: str
@@ -25,30 +28,107 @@ class Block:
     size: int
 
     def locate(self, columns: Array) -> tuple[Array, Array]:
-        """Return the path and the frame of each of this block's `columns`."""
+        """Return the path and the frame of each of this section's `columns`."""
         return self.first_path + columns // self.n_frames, columns % self.n_frames
 
 
-def list_blocks(network: Network, invariants: Any, scalings: Any, n_frames: int) -> list[Block]:
-    invariants, scalings = as_tuple(invariants), as_tuple(scalings)
+class Columns:
+    """Columns are numbered through the sections, and then through the channels.
+
+    `n_frames` is None unless S is local. `kept` is None unless the columns were pruned.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        parameters: Parameters,
+        n_channels: int,
+        n_frames: int | None,
+        kept: Array | None,
+    ) -> None:
+        self._network = network
+        self._n_channels = n_channels
+        self.n_frames = n_frames
+        self.sections = _list_sections(len(network), parameters, n_frames or 1)
+        self._per_channel = sum(section.size for section in self.sections)
+        n_all = self._per_channel * n_channels
+        if n_all > MAX_COLUMNS:
+            raise InputError(
+                f"these parameters give {n_all:,} columns, past the limit of {MAX_COLUMNS:,}"
+            )
+        self.kept = None if kept is None else check_columns(kept, n_all)
+        self.count = n_all if self.kept is None else len(self.kept)
+        #: The channels that the columns need.
+        self.channels = np.arange(n_channels)
+        self._within_channel = np.arange(self._per_channel)
+        if self.kept is not None:
+            channel, self._within_channel = np.divmod(self.kept, self._per_channel)
+            self.channels, rank = np.unique(channel, return_inverse=True)
+            self._picks = rank * self._per_channel + self._within_channel
+
+    @cached_property
+    def paths(self) -> list[Array]:
+        """For each section, the paths that have a column in it."""
+        paths = []
+        columns = self._within_channel
+        for section in self.sections:
+            own = columns[(columns >= 0) & (columns < section.size)]
+            paths.append(np.unique(section.locate(own)[0]))
+            columns = columns - section.size
+        return paths
+
+    def rows(self, features: Values) -> Values:
+        """Turn all columns of the needed channels of each case into one row per case."""
+        rows = features.reshape(-1, len(self.channels) * self._per_channel)
+        return rows if self.kept is None else rows[:, like(rows, self._picks)]
+
+    def table(self) -> dict[str, Array]:
+        columns = np.arange(self.count) if self.kept is None else self.kept
+        channel, within = np.divmod(columns, self._per_channel)
+        facts = zip(*self._describe_one_channel())
+        names, symbols, scalings, paths, frames = (np.array(each)[within] for each in facts)
+        if self._n_channels > 1:
+            names = np.char.add(np.char.mod("c%d_", channel), names)
+        table = {"name": names, "channel": channel, "invariant": symbols, "scaling": scalings}
+        table |= path_table(self._network, paths)
+        return table if self.n_frames is None else table | {"frame": frames}
+
+    def _describe_one_channel(self) -> Iterator[tuple[str, str, str, int, int]]:
+        labels = path_labels(self._network)
+        for section in self.sections:
+            symbol = symbol_of(section.invariant)
+            has_frames = self.n_frames is not None and section.invariant == "mean"
+            paths, frames = section.locate(np.arange(section.size))
+            for path, frame in zip(paths.tolist(), frames.tolist()):
+                scaling = "log" if path == 0 and section.scaling != "raw" else section.scaling
+                suffix = f"_t{frame}" if has_frames else ""
+                name = f"{SCALINGS[scaling]}{symbol}{labels[path]}{suffix}"
+                yield name, symbol, scaling, path, frame
+
+
+def _list_sections(n_paths: int, parameters: Parameters, n_frames: int) -> list[Section]:
+    invariants = as_tuple(parameters.invariants)
+    scalings = as_tuple(parameters.scaling)
+    built_in = [each for each in invariants if not callable(each)]
     for scaling in scalings:
         check_choice("scaling", scaling, SCALINGS)
-    for invariant in invariants:
-        if not callable(invariant):
-            check_choice("an invariant that is not a callable", invariant, INVARIANTS)
-    for what, names in ("invariants", list(map(name_of, invariants))), ("scaling", scalings):
+    for invariant in built_in:
+        check_choice("an invariant that is not a callable", invariant, INVARIANTS)
+    for what, names in ("invariants", list(map(symbol_of, invariants))), ("scaling", scalings):
         if not names or len(set(names)) < len(names):
             raise InputError(f"{what} needs at least one entry, and distinct names; got {names}")
 
-    blocks = []
+    pairs = [(scaling, invariant) for scaling in scalings for invariant in built_in]
     # A callable's degree and sign are unknown, so it is never scaled.
-    pairs = [(scaling, each) for scaling in scalings for each in invariants if not callable(each)]
-    for scaling, invariant in pairs + [("raw", each) for each in invariants if callable(each)]:
-        has_order_zero = scaling == scalings[0] and invariant in ("mean", "dispersion")
-        first_path, frames = int(not has_order_zero), n_frames if invariant == "mean" else 1
-        size = (len(network) - first_path) * frames
-        blocks.append(Block(scaling, invariant, first_path, frames, size))
-    return blocks
+    pairs += [("raw", each) for each in invariants if callable(each)]
+    sections = []
+    for scaling, invariant in pairs:
+        has_order_zero = scaling == scalings[0] and invariant in MOMENTS
+        first_path = 0 if has_order_zero else 1
+        own_frames = n_frames if invariant == "mean" else 1
+        size = (n_paths - first_path) * own_frames
+        sections.append(Section(scaling, invariant, first_path, own_frames, size))
+    return sections
 
 
 def path_labels(network: Network) -> list[str]:
@@ -78,25 +158,3 @@ def path_table(network: Network, paths: Array) -> dict[str, Array]:
         table[f"filter{depth + 1}"] = network.filters[paths, depth]
         table[f"frequency{depth + 1}"] = network.frequencies[paths, depth]
     return table
-
-
-def column_table(
-    network: Network, blocks: list[Block], n_channels: int, columns: Array, local: bool
-) -> dict[str, Array]:
-    """Describe `columns`, numbered through the blocks and then through the channels."""
-    labels = path_labels(network)
-    facts = []
-    for block in blocks:
-        paths, frames = block.locate(np.arange(block.size))
-        for path, frame in zip(paths.tolist(), frames.tolist()):
-            scaling = "log" if path == 0 and block.scaling != "raw" else block.scaling
-            symbol = name_of(block.invariant)
-            suffix = f"_t{frame}" if local and block.invariant == "mean" else ""
-            name = f"{SCALINGS[scaling]}{symbol}{labels[path]}{suffix}"
-            facts.append((name, symbol, scaling, path, frame))
-    channel, within = np.divmod(columns, len(facts))
-    names, symbols, scalings, paths, frames = (np.array(values)[within] for values in zip(*facts))
-    if n_channels > 1:
-        names = np.char.add(np.char.mod("c%d_", channel), names)
-    table = {"name": names, "channel": channel, "invariant": symbols, "scaling": scalings}
-    return table | path_table(network, paths) | ({"frame": frames} if local else {})

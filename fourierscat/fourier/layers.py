@@ -12,16 +12,18 @@ import scipy.sparse
 
 from fourierscat.core.errors import InputError, check_integer
 from fourierscat.core.records import as_records
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
+from fourierscat.core.sources import Source
 from fourierscat.fourier.bank import sparse_rows
 from fourierscat.fourier.columns import path_labels, path_table
-from fourierscat.fourier.execution.arrays import to_numpy
-from fourierscat.fourier.execution.executor import Executor
-from fourierscat.fourier.execution.plan import BAND, SPECTRUM, Request
-from fourierscat.fourier.execution.pooling import Engine
-from fourierscat.fourier.execution.segments import Tier
-from fourierscat.fourier.extractor import Extractor, in_chunks
-from fourierscat.fourier.invariants import envelope_of
+from fourierscat.fourier.execution.arrays import count_twins, to_numpy
+from fourierscat.fourier.execution.executor import Executor, Outputs
+from fourierscat.fourier.execution.plan import Plan, plan_for
+from fourierscat.fourier.execution.pooling import gain_to_unit_rms
+from fourierscat.fourier.execution.request import Request, wanted_of_every_path
+from fourierscat.fourier.extractor import Extractor
+from fourierscat.fourier.invariants import MOMENTS
+from fourierscat.fourier.scattering import scatter, square
 from fourierscat.io.files import atomic_write
 
 
@@ -32,6 +34,7 @@ class Layers:
     Bins are those of `numpy.fft.rfft` on `length` points: the signal's `n_samples` and its padding.
     For each order from 1, `responses[order]` holds the complex filter outputs, `spectra[order]`
     their envelopes after the nonlinearity, and `paths[order]` the table of the rows.
+    `invariants[order]` is `(2, paths)`: their raw S and V over the whole signal.
     """
 
     n_samples: int
@@ -43,66 +46,62 @@ class Layers:
     paths: dict[int, Array]
     gain_sum: Array  # of the first layer's filters, by bin
     scale: float  # what normalising multiplied the signal by
+    invariants: dict[int, Array]
 
     @classmethod
-    def compute(
-        cls, extractor: Extractor, samples: Array, rate: float | None, executor: Executor
-    ) -> "Layers":
-
+    def compute(cls, extractor: Extractor, source: Source, executor: Executor) -> "Layers":
         network = extractor.network
-        request = Request(network, np.where(network.order > 0, BAND | SPECTRUM, 0))
-        normalize = extractor.parameters.normalize
-        engine = Engine(request, (Tier(request, network.spread.max()),), None, normalize == "l1")
-        stretch = extractor.stretch(rate, "the signal")
-        measures = engine.measure(in_chunks(samples, executor), stretch, executor)
+        request = Request(
+            network,
+            wanted_of_every_path(network, "band", "spectrum", *MOMENTS),
+            needs_absolute_sum=extractor.request.needs_absolute_sum,
+            has_one_tier=True,
+        )
+        measures = scatter(source.chunks(), request, executor, extractor.rate_ratio(source))
         (piece,) = measures.pieces
-        plan = piece.plan
-        level = extractor.coefficients(measures).level.item()
-        gain, rms = measures.gain(piece).item() * level, measures.level.deviation.item()
-
-        def matrix(values: Array, steps: Array, starts: Array, counts: str, at: str) -> Array:
-            rows = [values[step[at] : step[at] + step[counts]] for step in steps]
-            width = max(plan.length // 2 + 1, (starts + steps[counts]).max(initial=0))
-            whole = sparse_rows(np.concatenate([values[:0], *rows]), starts, steps[counts], width)
-            return whole[:, : plan.length // 2 + 1] * plan.length
-
-        bands, envelopes = to_numpy(piece.outputs.bands)[0], to_numpy(piece.outputs.spectra)[0]
+        plan = plan_for(piece.segment)
+        rms = measures.level.deviation.item()
+        normalized_rms = extractor.scaler.normalized_rms(measures).item()
+        gain = gain_to_unit_rms(piece.unit, measures.level).item() * normalized_rms
+        moments = [to_numpy(extractor.scaler.scaled(measures, "raw", name)) for name in MOMENTS]
         labels = np.array(path_labels(network))
-        responses, spectra, paths = {}, {}, {}
+
+        responses = {}
+        spectra = {}
+        paths = {}
+        invariants = {}
         for order in range(1, len(network.layers) + 1):
-            here = plan.steps["order"] == order
-            steps, rows = plan.steps[here], request.paths[here]
-            below, above = (2 ** (order - 1), 2**order) if network.power else (1, 1)
-            responses[order] = (
-                matrix(bands, steps, steps["start"], "count", "band_at") * gain**below
-            )
-            origin = np.zeros(len(steps), int)
-            spectra[order] = matrix(envelopes, steps, origin, "bins", "spectrum_at") * gain**above
+            is_here = plan.steps["order"] == order
+            rows = request.paths[is_here]
+            responses[order], spectra[order] = _matrices(plan, is_here, piece.outputs)
+            responses[order] *= gain ** (2 ** (order - 1) if network.power else 1)
+            spectra[order] *= gain ** (2**order if network.power else 1)
             paths[order] = as_records({"name": labels[rows]} | path_table(network, rows))
-        first = plan.steps[plan.steps["order"] == 1]
-        gain_sum = matrix(plan.weights, first, first["start"], "count", "weights_at").sum(axis=0)
+            invariants[order] = np.stack([values[0, rows, 0] for values in moments])
         return cls(
-            measures.n_samples,
-            plan.length,
-            rate or network.rate,
-            network.power,
-            responses,
-            spectra,
-            paths,
-            gain_sum / plan.length,
-            level / rms if rms else 1.0,
+            n_samples=piece.segment.n_samples,
+            length=plan.length,
+            rate=source.rate or network.rate,
+            power=network.power,
+            responses=responses,
+            spectra=spectra,
+            paths=paths,
+            gain_sum=_sum_of_gains(plan),
+            scale=normalized_rms / rms if rms else 1.0,
+            invariants=invariants,
         )
 
     def envelope(self, path: Sequence[int]) -> Array:
         """Return a path, given as its filter index in each layer, as a signal of `n_samples`."""
-        order, table = len(path), self.paths.get(len(path), self.paths[1][:0])
+        order = len(path)
+        table = self.paths.get(order, self.paths[1][:0])
         found = np.ones(len(table), bool)
         for depth, index in enumerate(path if len(table) else ()):
             found &= table[f"filter{depth + 1}"] == index
         if not found.any():
             raise InputError(f"the network has no path {tuple(path)}; `paths` lists those it has")
         band = self.responses[order][[found.argmax()]].data / self.length
-        return envelope_of(band, self.length, self.power)[: self.n_samples]
+        return square(band, self.length, self.power)[: self.n_samples]
 
     def scalogram(self, n_frames: int = 1000) -> tuple[Array, Array]:
         """Return the first layer averaged in frames, `(filters, frames)`, and the frames' centres.
@@ -111,10 +110,11 @@ class Layers:
         """
         n_frames = min(check_integer("n_frames", n_frames), self.n_samples)
         edges = np.linspace(0, self.n_samples, n_frames + 1)
-        first, rows = self.responses[1], []
+        first = self.responses[1]
+        rows = []
         for begin, end in zip(first.indptr, first.indptr[1:]):
             n = 2 ** math.ceil(math.log2(max(2 * (end - begin), 4 * n_frames)))
-            envelope = envelope_of(first.data[begin:end] / self.length, n, self.power)
+            envelope = square(first.data[begin:end] / self.length, n, self.power)
             spacing = self.length / n
             integral = np.interp(
                 edges, (np.arange(n + 1) - 0.5) * spacing, np.append(0, envelope.cumsum())
@@ -140,21 +140,65 @@ class Layers:
                     scipy.sparse.save_npz(file, matrix, compressed=False)
         facts = [self.n_samples, self.length, self.rate or 0, self.power, self.scale]
         tables: dict[str, Any] = {f"paths{order}": table for order, table in self.paths.items()}
+        tables |= {f"invariants{order}": values for order, values in self.invariants.items()}
         with atomic_write(folder / "layers.npz") as file:
             np.savez(file, facts=facts, gain_sum=self.gain_sum, **tables)
 
     @classmethod
     def load(cls, folder: str | os.PathLike) -> "Layers":
         folder = Path(folder)
-        with np.load(folder / "layers.npz") as saved:
-            n_samples, length, rate, power, scale = saved["facts"].tolist()
-            paths = {int(name[5:]): saved[name] for name in saved if name.startswith("paths")}
-            gain_sum = saved["gain_sum"]
+        with np.load(folder / "layers.npz") as archive:
+            saved = dict(archive)
+        n_samples, length, rate, power, scale = saved["facts"].tolist()
+        orders = [int(name.removeprefix("paths")) for name in saved if name.startswith("paths")]
         responses, spectra = (
-            {order: scipy.sparse.load_npz(folder / f"{name}{order}.npz") for order in paths}
+            {order: scipy.sparse.load_npz(folder / f"{name}{order}.npz") for order in orders}
             for name in ("responses", "spectra")
         )
+        for order in orders:
+            if f"invariants{order}" not in saved:
+                saved[f"invariants{order}"] = _plain_moments(spectra[order], int(length), n_samples)
         return cls(
-            int(n_samples), int(length), rate or None, bool(power),
-            responses, spectra, paths, gain_sum, scale,
-        )  # fmt: skip
+            n_samples=int(n_samples),
+            length=int(length),
+            rate=rate or None,
+            power=bool(power),
+            responses=responses,
+            spectra=spectra,
+            paths={order: saved[f"paths{order}"] for order in orders},
+            gain_sum=saved["gain_sum"],
+            scale=scale,
+            invariants={order: saved[f"invariants{order}"] for order in orders},
+        )
+
+
+def _matrices(plan: Plan, is_here: Array, outputs: Outputs) -> tuple[Any, Any]:
+    """Return the DFTs of some steps' responses, and those of their envelopes."""
+    steps = plan.steps[is_here]
+    bands = to_numpy(outputs.bands)[0]
+    spectra = to_numpy(outputs.spectra)[0]
+    from_zero = np.zeros(len(steps), int)
+    responses = _matrix(bands, steps["band_at"], steps["start"], steps["count"], plan.length)
+    envelopes = _matrix(spectra, steps["spectrum_at"], from_zero, steps["bins"], plan.length)
+    return responses * plan.length, envelopes * plan.length
+
+
+def _sum_of_gains(plan: Plan) -> Array:
+    first = plan.steps[plan.steps["order"] == 1]
+    gains = _matrix(plan.weights, first["weights_at"], first["start"], first["count"], plan.length)
+    return gains.sum(axis=0)
+
+
+def _matrix(values: Array, offsets: Array, starts: Array, counts: Array, length: int) -> Any:
+    """Row i has `counts[i]` of the values, from `offsets[i]` on, in the bins from `starts[i]`."""
+    rows = [values[offset : offset + count] for offset, count in zip(offsets, counts)]
+    n_bins = length // 2 + 1
+    width = max(n_bins, (starts + counts).max(initial=0))
+    return sparse_rows(np.concatenate([values[:0], *rows]), starts, counts, width)[:, :n_bins]
+
+
+def _plain_moments(spectra: Any, length: int, n_samples: float) -> Array:
+    """Layers that version 0.1.0 saved have no S and V, so take them with no regard to the ends."""
+    mean = spectra[:, [0]].toarray()[:, 0].real / n_samples
+    energy = abs(spectra).power(2) @ count_twins(np.arange(spectra.shape[1]), length) / length
+    return np.stack([mean, np.maximum(energy / n_samples - mean**2, 0)])

@@ -1,12 +1,19 @@
-"""What a user chooses about a scattering. Free of scikit-learn, which is slow to import."""
+"""What a user chooses about a scattering. Free of NumPy, so that `--help` can list the choices."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
-
 from fourierscat.core.errors import InputError
+
+NONLINEARITIES = ("power", "modulus")
+PATH_RULES = ("envelope", "all")
+BOUNDARIES = ("taper", "periodic")
+NORMALIZATIONS = ("rms", "l1", None)
+#: Each scaling, and what it puts before a column's name.
+SCALINGS = {"log": "log", "raw": "", "relative": "rel", "floor": "floor"}
+DTYPES = ("float32", "float64")
+WAVELETS = ("morlet", "dog")
 
 
 @dataclass(eq=False, repr=False)
@@ -34,6 +41,11 @@ class Parameters:
     dynamic_range: float = 120
 
 
+_FEATURE_PARAMETERS = [
+    each.name for each in fields(Parameters) if each.name not in ("n_jobs", "device")
+]
+
+
 @dataclass(frozen=True)
 class Fitted:
     """All that a scattering learns from its cases."""
@@ -48,10 +60,9 @@ class Fitted:
 
 def feature_parameters(parameters: Parameters) -> dict[str, Any]:
     """Return the parameters that decide the features, as opposed to where they are computed."""
-    values = {field.name: getattr(parameters, field.name) for field in fields(Parameters)}
-    del values["n_jobs"], values["device"]
+    values = {name: getattr(parameters, name) for name in _FEATURE_PARAMETERS}
     for name, value in values.items():
-        if isinstance(value, list | range | np.ndarray):
+        if isinstance(value, list | range) or _is_array(value):
             values[name] = as_tuple(value)
         try:
             hash(values[name])
@@ -62,6 +73,10 @@ def feature_parameters(parameters: Parameters) -> dict[str, Any]:
 
 def as_tuple(value: Any) -> tuple:
     """Return a parameter that takes one value or several as a tuple."""
-    if isinstance(value, np.ndarray):
+    if _is_array(value):
         value = value.tolist()
     return tuple(value) if isinstance(value, list | tuple | range) else (value,)
+
+
+def _is_array(value: Any) -> bool:
+    return hasattr(type(value), "__array_function__")

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -12,50 +11,29 @@ from fourierscat.core.limits import (
     MAX_LAYERS,
     MAX_OCTAVES,
     MAX_PATHS,
-    MAX_SAMPLE_RATE,
-    MIN_SAMPLE_RATE,
 )
 from fourierscat.core.locks import cached_property
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.fourier.bank import Filters
-from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple
+from fourierscat.fourier.parameters import (
+    BOUNDARIES,
+    DTYPES,
+    NONLINEARITIES,
+    PATH_RULES,
+    Fitted,
+    Parameters,
+    as_tuple,
+)
+from fourierscat.fourier.rates import octaves_above_base, rate_of_features
 
-BASE_RATE = 48_000.0
-_SLOWEST_AUDIO = 8000  # Hz
 _HEARD_WIDTHS = 2  # past this many widths from its centre, a filter passes under 2 % of the power
 GAP_SPREADS = 7  # how long a path's response lasts
 ENVELOPE_WIDTHS = 4  # a child centred further out than this many parent widths sees only a tail
 
 
-def check_sample_rate(value: float) -> float:
-    rate = check_positive("sample_rate", value, MAX_SAMPLE_RATE)
-    if rate < MIN_SAMPLE_RATE:
-        raise InputError(f"sample_rate must be at least {MIN_SAMPLE_RATE:g} Hz; got {value!r}")
-    return rate
-
-
-def rate_to_hold(highest_rate: float) -> float:
-    """Return the features' rate for some recordings: one grid for all audio, or else their own."""
-    if highest_rate < _SLOWEST_AUDIO:
-        return float(highest_rate)
-    return BASE_RATE * 2 ** _octaves_above_base(highest_rate)
-
-
-def set_band(transformer: Any, **band: float | None) -> None:
-    """Set `fmin`, `fmax` and `sample_rate`. A fixed rate that is not given rises to hold `fmax`."""
-    given = {name: check_positive(name, value) for name, value in band.items() if value}
-    transformer.set_params(**given)
-    if "fmax" in given and "sample_rate" not in given and transformer.sample_rate is not None:
-        transformer.sample_rate = max(transformer.sample_rate, rate_to_hold(2 * given["fmax"]))
-
-
-def _octaves_above_base(rate: float) -> int:
-    return max(0, math.ceil(math.log2(rate / BASE_RATE)))
-
-
 @dataclass(frozen=True, eq=False)
 class Network:
-    """Paths by order, then by filter. Path 0 is the signal itself.
+    """Paths by order, then by filter (equation 11). Path 0 is the signal itself.
 
     `filters[p]` holds path p's filter index in each layer, and -1 past its order.
     """
@@ -76,14 +54,13 @@ class Network:
     def build(cls, parameters: Parameters, fitted: Fitted | None = None) -> "Network":
         """Check the parameters and list the paths."""
         fitted = fitted or Fitted()
-        check_choice("nonlinearity", parameters.nonlinearity, ("power", "modulus"))
-        check_choice("boundary", parameters.boundary, ("taper", "periodic"))
-        check_choice("paths", parameters.paths, ("envelope", "all"))
-        rate = fitted.rate
-        extra_octaves = 0 if rate is None else _octaves_above_base(rate)
-        if parameters.sample_rate is not None:
-            rate = check_sample_rate(parameters.sample_rate)
-            extra_octaves = 0
+        check_choice("nonlinearity", parameters.nonlinearity, NONLINEARITIES)
+        check_choice("boundary", parameters.boundary, BOUNDARIES)
+        check_choice("paths", parameters.paths, PATH_RULES)
+        rate = rate_of_features(parameters, fitted)
+        extra_octaves = 0
+        if parameters.sample_rate is None and rate is not None:
+            extra_octaves = octaves_above_base(rate)  # so that the lowest filter stays where it is
         layers = _layers(parameters, extra_octaves)
         first = _first_layer(layers[0], parameters, rate)
         band = 0.0, math.pi
@@ -154,11 +131,20 @@ class Network:
             axis=1,
         )
 
-    def with_ancestors(self, wanted: Array) -> Array:
-        needed = wanted.copy()
+    def walk_to(self, is_wanted: Array) -> Array:
+        """Return these paths and their ancestors, depth first."""
+        is_needed = is_wanted.copy()
         for _ in self.layers:
-            needed[self.parent[needed]] = True
-        return needed
+            is_needed[self.parent[is_needed]] = True
+        return self.depth_first[is_needed[self.depth_first]]
+
+    @cached_property
+    def key(self) -> tuple:
+        """What two networks have in common if their paths and filters are the same."""
+        wavelet = self.layers[0].wavelet
+        banks = tuple((len(layer.centres), layer.Q) for layer in self.layers)
+        filters = wavelet, wavelet.fingerprint(), self.epsilon, banks
+        return filters, self.filters.tobytes(), self.power, self.dtype
 
 
 def _dtype_name(parameters: Parameters) -> str:
@@ -166,12 +152,13 @@ def _dtype_name(parameters: Parameters) -> str:
         name = np.dtype(parameters.dtype).name
     except TypeError:
         name = parameters.dtype
-    check_choice("dtype", name, ("float32", "float64"))
+    check_choice("dtype", name, DTYPES)
     return name
 
 
 def _layers(parameters: Parameters, extra_octaves: int) -> tuple[Filters, ...]:
-    J, Q = as_tuple(parameters.J), as_tuple(parameters.Q)
+    J = as_tuple(parameters.J)
+    Q = as_tuple(parameters.Q)
     if len(J) != len(Q) or not 1 <= len(J) <= MAX_LAYERS:
         raise InputError(
             f"J and Q need one entry per layer, for 1 to {MAX_LAYERS} layers; got J={J}, Q={Q}"
@@ -188,7 +175,8 @@ def _layers(parameters: Parameters, extra_octaves: int) -> tuple[Filters, ...]:
 
 
 def _first_layer(layer: Filters, parameters: Parameters, rate: float | None) -> Array:
-    fmin, fmax = parameters.fmin, parameters.fmax
+    fmin = parameters.fmin
+    fmax = parameters.fmax
     if fmin is None and fmax is None:
         return np.arange(len(layer.centres))
     if rate is None:
@@ -225,6 +213,24 @@ def _grow(layers: tuple[Filters, ...], first: Array, every_child: bool) -> tuple
         else (below.centres >= ENVELOPE_WIDTHS * above.widths[:, None]).sum(axis=1)
         for above, below in pairwise(layers)
     ]
+    filters = np.full((1 + _count_paths(layers, first, first_children), len(layers)), -1)
+    parent = np.zeros(len(filters), int)
+    paths = np.arange(1, 1 + len(first))
+    filters[paths, 0] = first
+    n_listed = 1 + len(first)
+    for depth, first_child in enumerate(first_children, 1):
+        candidates = np.arange(len(layers[depth].centres))
+        above, child = np.nonzero(candidates >= first_child[filters[paths, depth - 1], None])
+        parents = paths[above]
+        paths = np.arange(n_listed, n_listed + len(child))
+        n_listed += len(child)
+        parent[paths] = parents
+        filters[paths] = filters[parents]
+        filters[paths, depth] = child
+    return filters, parent
+
+
+def _count_paths(layers: tuple[Filters, ...], first: Array, first_children: list[Array]) -> int:
     ending_in = np.bincount(first, minlength=len(layers[0].centres)).astype(float)
     total = ending_in.sum()
     for first_child, layer in zip(first_children, layers[1:]):
@@ -236,17 +242,4 @@ def _grow(layers: tuple[Filters, ...], first: Array, every_child: bool) -> tuple
             f"these parameters give {total:,.0f} paths, past the limit of {MAX_PATHS:,}; "
             "lower J or Q, or use fewer layers"
         )
-
-    filters = np.full((1 + int(total), len(layers)), -1)
-    parent = np.zeros(len(filters), int)
-    paths = np.arange(1, 1 + len(first))
-    filters[paths, 0], end = first, 1 + len(first)
-    for depth, first_child in enumerate(first_children, 1):
-        is_child = (
-            np.arange(len(layers[depth].centres)) >= first_child[filters[paths, depth - 1], None]
-        )
-        above, child = np.nonzero(is_child)
-        parents, paths = paths[above], np.arange(end, end + len(child))
-        parent[paths], filters[paths] = parents, filters[parents]
-        filters[paths, depth], end = child, end + len(child)
-    return filters, parent
+    return int(total)

@@ -1,58 +1,38 @@
 """Fourier scattering as a scikit-learn transformer."""
 
-import copy
 import math
 import warnings
 from dataclasses import asdict, replace
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from fourierscat.core.errors import InputError, ShortSignalWarning, check_integer, check_positive
 from fourierscat.core.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
-from fourierscat.core.records import as_records
-from fourierscat.core.signals import (
-    Array,
-    Case,
-    Clip,
-    Signals,
-    as_signals,
-    channel_rows,
-    check_all_finite,
-    check_finite,
-)
+from fourierscat.core.samples import Array
+from fourierscat.core.signals import Signals, as_case, as_signals, check_all_finite
+from fourierscat.core.sources import InMemory, Source
 from fourierscat.core.threads import count_threads
-from fourierscat.core.transformer import (
-    SignalTransformer,
-    check_columns,
-    note_channel_names,
-    note_length,
-)
-from fourierscat.fourier.columns import path_labels, path_table
-from fourierscat.fourier.execution.arrays import to_numpy
-from fourierscat.fourier.execution.executor import executor_for
-from fourierscat.fourier.extractor import Extractor, extractor_for, fit_to
+from fourierscat.core.transformer import Band, note_channel_names, note_length
+from fourierscat.fourier.estimator import ScatteringTransformer
+from fourierscat.fourier.execution.devices import executor_for
+from fourierscat.fourier.execution.executor import Executor
+from fourierscat.fourier.extractor import Extractor
+from fourierscat.fourier.fitting import fit_to, usual_length
+from fourierscat.fourier.frames import Frames, frames_of
+from fourierscat.fourier.invariants import MOMENTS
 from fourierscat.fourier.layers import Layers
 from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
-from fourierscat.fourier.paths import BASE_RATE, set_band
-from fourierscat.io.audio import AudioFile, read_audio
+from fourierscat.fourier.rates import BASE_RATE
+from fourierscat.fourier.spectra import check_spectra, rows_of_spectra
+from fourierscat.fourier.wavelets import Wavelet
+from fourierscat.io.opening import opened
 
-_CASES_MEASURED = 50
 _LOG_RESOLUTION = 0.1  # in nepers: storing a sound another way moves its logarithms this much
 
 
-class Frames(NamedTuple):
-    """Locally averaged scattering. With several channels, `S` and `V` have a channel axis first."""
-
-    S: Array  # (paths, frames)
-    V: Array  # (paths,)
-    times: Array  # (frames,), in seconds, or in samples if there is no rate
-    paths: Array  # one record per path
-
-
-class FourierScattering(Parameters, SignalTransformer):
+class FourierScattering(Parameters, ScatteringTransformer):
     """Sparse Fourier-domain scattering, with mean (S) and dispersion (V) invariants.
 
     `X` is `(cases, time)`, `(cases, channels, time)`, or a list of arrays, `Clip`s or audio paths
@@ -112,14 +92,13 @@ class FourierScattering(Parameters, SignalTransformer):
         note_length(self, signals)
         self._adopt(fit_to(signals, self), None)
         note_channel_names(self, X)
-        executor_for(self.device, self._extractor.network.dtype)
+        self._executor(self._extractor)  # a device that cannot be used is named now
         self._warn_if_short(signals)
         return self
 
     def _warn_if_short(self, signals: Signals) -> None:
         network = self._extractor.network
-        sample = signals[:: max(1, len(signals) // _CASES_MEASURED)]
-        n_samples = np.median([_length(case, network.rate or 1) for case in sample])
+        n_samples = usual_length(signals, network.rate)
         too_slow = network.outlasting(n_samples)[1:]
         if 2 * too_slow.sum() > len(too_slow):
             warnings.warn(
@@ -131,21 +110,16 @@ class FourierScattering(Parameters, SignalTransformer):
             )
 
     def set_band(self, fmin: float | None, fmax: float | None, sample_rate: float | None) -> None:
-        set_band(self, fmin=fmin, fmax=fmax, sample_rate=sample_rate)
+        super().set_band(fmin, fmax, sample_rate)
         if fmin:  # every layer goes lower, as for a higher rate
             octaves = math.ceil(math.log2((self.sample_rate or BASE_RATE) / 2 / fmin))
             extra = max(octaves - as_tuple(self.J)[0], 0)
             self.J = tuple(each + extra for each in as_tuple(self.J)) if extra else self.J
 
-    def within(self, top: float) -> Self:
-        narrowed = copy.copy(self)
-        narrowed._adopt(replace(self.fitted_, top=top), None)
-        return narrowed
-
     @property
-    def band_(self) -> tuple[float, float] | None:
+    def band_(self) -> Band | None:
         extractor = self._extractor
-        hertz = extractor.network.frequencies[extractor.engine.request.paths, 0]
+        hertz = extractor.network.frequencies[extractor.request.paths, 0]
         is_known = extractor.network.rate is not None and len(hertz)
         return (hertz.min(), hertz.max()) if is_known else None
 
@@ -156,54 +130,44 @@ class FourierScattering(Parameters, SignalTransformer):
             resolutions[(table["order"] == 0) & (table["invariant"] == "S")] = np.inf
         return resolutions
 
-    def _adopt(self, fitted: Fitted, kept: Array | None) -> None:
-        extractor = extractor_for(self, fitted)
-        self.kept_ = None if kept is None else check_columns(kept, extractor.n_all_columns)
-        self.fitted_, self.n_channels_ = fitted, fitted.n_channels
+    def _settings(self) -> tuple:
+        fingerprint = self.wavelet.fingerprint() if isinstance(self.wavelet, Wavelet) else None
+        return feature_parameters(self), fingerprint
+
+    def _build(self, fitted: Fitted, kept: Array | None) -> Extractor:
+        return Extractor(self, fitted, kept)
+
+    def _adopt(self, fitted: Fitted, kept: Array | None) -> Self:
+        super()._adopt(fitted, kept)
         self._parameters_at_fit = feature_parameters(self)
+        return self
 
     @property
     def _extractor(self) -> Extractor:
         self._check_fitted()
         if self.kept_ is not None and feature_parameters(self) != self._parameters_at_fit:
             raise NotFittedError("parameters changed after columns were pruned; call `fit` again")
-        return extractor_for(self, self.fitted_, self.kept_)
+        return self._geometry
+
+    def _executor(self, extractor: Extractor) -> Executor:
+        return executor_for(self.device, extractor.network.dtype)
 
     def compute(self, signals: Signals, n_threads: int | None = None) -> Array:
-        return self._extractor.transform(
-            signals, self.device, n_threads or count_threads(self.n_jobs)
-        )
+        n_threads = n_threads or count_threads(self.n_jobs)
+        return self._extractor.transform(signals, self.device, n_threads)
 
     def transform_spectra(self, spectra: Any, n_samples: int) -> Array:
         """Like `transform`, given `numpy.fft.rfft` of signals of `n_samples`, with no full FFT.
 
         `spectra` is `(cases, bins)` or `(cases, channels, bins)`. No `fit` is needed.
         """
-        if self.boundary != "periodic" or self.normalize == "l1":
-            raise InputError(
-                'a spectrum needs boundary="periodic", and a normalize other than "l1": '
-                "a taper and an L1 norm both need the waveform"
-            )
-        n_bins = check_integer("n_samples", n_samples) // 2 + 1
-        spectra = np.asarray(spectra, complex)
-        if spectra.ndim not in (2, 3) or spectra.shape[-1] != n_bins or not spectra.size:
-            raise InputError(
-                f"spectra has shape {spectra.shape}; signals of {n_samples} samples need "
-                f"(cases, {n_bins}) or (cases, channels, {n_bins})"
-            )
-        spectra = spectra.reshape(len(spectra), -1, n_bins)
-        extractor = self._extractor_or_new(Fitted(spectra.shape[1], None, n_samples))
-        rows = channel_rows(
-            spectra.shape[1], extractor.fitted.n_channels, extractor.channels, "case 0"
-        )
-        executor = executor_for(self.device, extractor.network.dtype)
-        n_threads = count_threads(self.n_jobs)
-        out = np.empty((len(spectra), extractor.n_columns), extractor.dtype)
-        for index, case in enumerate(spectra):
-            check_finite(case, f"the spectrum of case {index}", rows)
-            measures = extractor.engine.measure_spectra(case[rows], n_samples, executor, n_threads)
-            out[index] = extractor.rows(to_numpy(extractor.features(measures)))
-        return out
+        spectra = check_spectra(spectra, n_samples, self)
+        if hasattr(self, "fitted_"):
+            extractor = self._extractor
+        else:
+            extractor = Extractor(self, Fitted(spectra.shape[1], None, n_samples))
+        executor = self._executor(extractor)
+        return rows_of_spectra(extractor, spectra, n_samples, executor, count_threads(self.n_jobs))
 
     def frames(self, x: Any) -> Frames:
         """Return one signal's S over time, and its V, under the first scaling. Needs `averaging`.
@@ -212,54 +176,25 @@ class FourierScattering(Parameters, SignalTransformer):
         """
         if self.averaging is None:
             raise InputError("`frames` needs a width: set averaging, in samples")
-        samples, rate, extractor = self._one_signal(x, invariants=("mean", "dispersion"))
-        network, averaging = extractor.network, extractor.averaging
-        assert averaging is not None
-        executor = executor_for(self.device, network.dtype)
-        stretch, scaling = extractor.stretch(rate, "the signal"), extractor.blocks[0].scaling
-        batches = [
-            extractor.coefficients(measures)
-            for measures in extractor.measure(
-                samples, stretch, executor, count_threads(self.n_jobs)
-            )
-        ]
-        S, V = (
-            np.concatenate([to_numpy(batch.scaled(scaling, invariant)) for batch in batches])
-            for invariant in ("mean", "dispersion")
-        )
-        times = np.arange(S.shape[2]) * averaging.hop / (network.rate or 1)
-        table = {"name": np.array(path_labels(network))} | path_table(
-            network, np.arange(len(network))
-        )
-        channels = 0 if len(S) == 1 else slice(None)
-        return Frames(S[channels], V[channels, :, 0], times, as_records(table))
+        source, extractor = self._one_signal(x, invariants=MOMENTS)
+        return frames_of(extractor, source, self._executor(extractor), count_threads(self.n_jobs))
 
     def layers(self, x: Any) -> Layers:
         """Return every layer of one single-channel signal: an array, a `Clip` or a path."""
-        samples, rate, extractor = self._one_signal(x)
-        if len(samples) > 1:
-            raise InputError(f"`layers` takes one channel at a time; got {len(samples)}")
-        executor = executor_for(self.device, extractor.network.dtype)
-        return Layers.compute(extractor, samples, rate, executor)
+        source, extractor = self._one_signal(x)
+        if source.n_channels > 1:
+            raise InputError(f"`layers` takes one channel at a time; got {source.n_channels}")
+        return Layers.compute(extractor, source, self._executor(extractor))
 
-    def _extractor_or_new(self, fitted: Fitted) -> Extractor:
-        return self._extractor if hasattr(self, "fitted_") else extractor_for(self, fitted)
-
-    def _one_signal(self, x: Any, **changes: Any) -> tuple[Array, float | None, Extractor]:
-        (case,) = as_signals([x if isinstance(x, str | Path | Clip) else np.atleast_2d(x)])
-        if isinstance(case, Path):
-            case = Clip(*read_audio(case))
-        samples, rate = (case.samples, case.rate) if isinstance(case, Clip) else (case, None)
-        if rate is not None and self.mix_channels:
-            samples = samples.mean(axis=0, keepdims=True)
-        check_finite(samples, "the signal")
-        fitted = self._extractor_or_new(fit_to([case], self)).fitted
+    def _one_signal(self, x: Any, **changes: Any) -> tuple[Source, Extractor]:
+        """Read a signal whole, and return it with an extractor of every column of one channel."""
+        with opened(as_case(x, "case 0")) as given:
+            samples = given.read(mix=given.is_recording and self.mix_channels)
+        source = InMemory(samples, given.rate, "the signal")
+        source.check_finite()
+        fitted = self.fitted_ if hasattr(self, "fitted_") else fit_to([source], self)
         parameters = Parameters(**feature_parameters(self) | changes)
-        return (
-            samples,
-            rate,
-            extractor_for(parameters, replace(fitted, n_channels=1, n_samples=None)),
-        )
+        return source, Extractor(parameters, replace(fitted, n_channels=1, n_samples=None))
 
     @property
     def sample_rate_(self) -> float | None:
@@ -268,17 +203,17 @@ class FourierScattering(Parameters, SignalTransformer):
 
     @property
     def n_columns_(self) -> int:
-        return self._extractor.n_columns
+        return self._extractor.columns.count
 
     @property
     def channels_(self) -> Array:
-        return self._extractor.channels
+        return self._extractor.columns.channels
 
     def multiply_accumulates(self, n_samples: int) -> int:
         return self._extractor.multiply_accumulates(n_samples)
 
     def _describe(self) -> dict[str, Array]:
-        return self._extractor.table()
+        return self._extractor.columns.table()
 
     def get_state(self) -> dict[str, Any]:
         return asdict(self.fitted_) | {"kept": self.kept_}
@@ -295,13 +230,4 @@ class FourierScattering(Parameters, SignalTransformer):
             top,
             bool(state["has_first_edges"]),
         )
-        self._adopt(fitted, state["kept"])
-        return self
-
-
-def _length(case: Case, rate: float) -> float:
-    """Return a case's length in samples at `rate`. A file that does not say counts as long."""
-    if isinstance(case, Path):
-        with AudioFile(case) as file:
-            return (file.stated_seconds or np.inf) * rate
-    return case.samples.shape[1] * rate / case.rate if isinstance(case, Clip) else case.shape[1]
+        return self._adopt(fitted, state["kept"])

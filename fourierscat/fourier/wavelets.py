@@ -9,7 +9,8 @@ import numpy as np
 
 from fourierscat.core.compiling import compiled
 from fourierscat.core.errors import check_choice
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
+from fourierscat.fourier.parameters import WAVELETS
 
 
 class Wavelet(ABC):
@@ -24,11 +25,12 @@ class Wavelet(ABC):
 
     @abstractmethod
     def support(self, centre: Array, width: Array, epsilon: float) -> tuple[Array, Array]:
-        """Return the frequencies outside which the gain is at most `epsilon`."""
+        """Return the frequencies outside which the gain is at most `epsilon` (equation 15)."""
 
     def fingerprint(self) -> bytes:
         """Return samples of a broad and a narrow filter, which change if the wavelet is changed."""
-        centres, widths = np.array([[1.1], [1.1]]), np.array([[0.4], [0.05]])
+        centres = np.array([[1.1], [1.1]])
+        widths = np.array([[0.4], [0.05]])
         omega = centres + widths * np.linspace(-2.5, 4, 14)
         samples = self.response(omega, centres, widths), *self.support(centres, widths, 1e-4)
         return b"".join(np.asarray(each).tobytes() for each in samples)
@@ -85,18 +87,16 @@ class DerivativeOfGaussian(Wavelet):
         return low, high
 
 
-WAVELETS: dict[str, Wavelet] = {"morlet": Morlet(), "dog": DerivativeOfGaussian()}
-
-
 def as_wavelet(wavelet: Any) -> Wavelet:
     if isinstance(wavelet, Wavelet):
         return wavelet
     check_choice("wavelet", wavelet, WAVELETS)
-    return WAVELETS[wavelet]
+    return Morlet() if wavelet == "morlet" else DerivativeOfGaussian()
 
 
 _LANES = 16
 _RESTART = 64 * _LANES
+_NEGLIGIBLE_EXPONENT = 37  # exp(-37) is below the rounding of float64
 
 
 @compiled()
@@ -126,14 +126,14 @@ def _gaussian(first: float, width: float, out: Array, value: Array, ratio: Array
 
 @compiled()
 def _sample_morlet(centres: Array, widths: Array, starts: Array, counts: Array, out: Array) -> None:
-    value, ratio = np.empty(_LANES), np.empty(_LANES)
+    value = np.empty(_LANES)
+    ratio = np.empty(_LANES)
     end = 0
     for i in range(len(counts)):
         gains = out[end : end + counts[i]]
         end += counts[i]
         _gaussian(starts[i] - centres[i], widths[i], gains, value, ratio)
         slope = centres[i] / widths[i] ** 2
-        for j in range(
-            min(counts[i], int(37 / slope) + 1 - starts[i])
-        ):  # exp(-37) is below rounding
+        n_corrected = min(counts[i], int(_NEGLIGIBLE_EXPONENT / slope) + 1 - starts[i])
+        for j in range(n_corrected):
             gains[j] *= -math.expm1(-(starts[i] + j) * slope)

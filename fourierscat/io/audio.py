@@ -11,13 +11,14 @@ import numpy as np
 
 from fourierscat.core.errors import DamagedAudioWarning, InputError
 from fourierscat.core.limits import MAX_AUDIO_CHANNELS, MAX_SAMPLE_RATE
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array, mix_down
+from fourierscat.core.sources import CHUNK, Source
+from fourierscat.core.wording import counted
 from fourierscat.io.containers.excerpt import Excerpt
 from fourierscat.io.containers.riff import ChunkedFile
 from fourierscat.io.containers.time_expansion import true_rate
 from fourierscat.io.containers.wav import plain_header
 
-CHUNK = 2**18
 _OPTIONS = {
     # The decoder gets an open file, and neither a format nor a protocol that could name another.
     "format_whitelist": (
@@ -33,7 +34,7 @@ _LONGEST_GAP_SECONDS = 60  # a longer jump is a damaged timestamp, not lost soun
 _MOST_ODD_FRAMES = 16
 
 
-class AudioFile:
+class AudioFile(Source):
     """An open recording. `chunks` decodes it, and `problems` then lists any damage met.
 
     `rate` is in real time. For a bat recording that was stored slowed down, it is `time_expansion`
@@ -42,8 +43,8 @@ class AudioFile:
 
     def __init__(self, path: str | os.PathLike) -> None:
         self.path = Path(path)
-        #: Gets each chunk before it is mixed down, on the first pass over the file.
-        self.listener: Callable[[Array], None] | None = None
+        self.name = str(self.path)
+        self._listener: Callable[[Array], None] | None = None
         #: Reasons to doubt what a job made of this recording.
         self.cautions: list[str] = []
         self._open()
@@ -89,6 +90,13 @@ class AudioFile:
     def stated_seconds(self) -> float:
         """About how long the recording is, without decoding it, or 0 if nothing says."""
         return _seconds(self._container, self._stream.index) / self.time_expansion
+
+    @property
+    def stated_samples(self) -> float:
+        return self.stated_seconds * self.rate
+
+    def listen(self, listener: Callable[[Array], None]) -> None:
+        self._listener = listener
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"cannot read {self.path}: {cause}")
@@ -153,7 +161,7 @@ class AudioFile:
         if self.n_samples:  # a second reader; seeking is not exact in every format
             self._resources.close()
             self._open()
-            self.listener = None
+            self._listener = None
         fifo = av.AudioFifo()
         try:
             for frame in self._frames():
@@ -214,10 +222,12 @@ class AudioFile:
             if frame is not None:
                 this_form = frame.sample_rate, frame.layout, frame.format.name
                 if form is None:
-                    form, origin = this_form, (frame.pts or 0) * samples_per_tick
+                    form = this_form
+                    origin = (frame.pts or 0) * samples_per_tick
                     self._check_first_frame(frame)
                 if this_form != form:
-                    frame, n_odd = None, n_odd + 1
+                    frame = None
+                    n_odd += 1
             if n_odd > _MOST_ODD_FRAMES:
                 raise self._error(
                     f"its rate or channel count changes at {position / self.rate:.1f} s; "
@@ -233,15 +243,18 @@ class AudioFile:
                 first_gap = first_gap if n_gaps else position / self.rate
                 n_gaps += 1
                 if not 0 <= gap <= _LONGEST_GAP_SECONDS * self._header_rate + position - 2 * lost:
-                    origin, gap = origin + gap, 0
+                    origin += gap
+                    gap = 0
                 yield from _silence(frame, gap)
-                position, lost, n_bad, n_odd = position + gap, lost + gap, 0, 0
+                position += gap
+                lost += gap
+                n_bad = n_odd = 0
             position += frame.samples
             yield frame
         if n_gaps:
             self._has_gaps = True
             self.problems.append(
-                f"damaged in {n_gaps} place{'s' * (n_gaps > 1)}, first at {first_gap:.2f} s: "
+                f"damaged in {counted(n_gaps, 'place')}, first at {first_gap:.2f} s: "
                 f"{lost / self.rate:.3f} s read as silence"
             )
         if n_bad > 1:  # a single one is a tag, or the stub of a last frame
@@ -263,9 +276,9 @@ class AudioFile:
             seconds = (self.n_samples + np.isfinite(samples).all(axis=0).argmin()) / self.rate
             raise self._error(f"it holds NaN or infinity at {seconds:.3f} s")
         self.n_samples += samples.shape[1]
-        if self.listener is not None:
-            self.listener(samples)
-        return samples.mean(axis=0, keepdims=True) if mix and self.n_channels > 1 else samples
+        if self._listener is not None:
+            self._listener(samples)
+        return mix_down(samples) if mix else samples
 
     def warn(self) -> None:
         for problem in self.problems:
@@ -321,7 +334,8 @@ def _silence(like: Any, n_samples: int) -> Iterator[Any]:
 
     for start in range(0, n_samples, CHUNK):
         frame = av.AudioFrame(like.format.name, like.layout, min(CHUNK, n_samples - start))
-        frame.sample_rate, frame.time_base = like.sample_rate, like.time_base
+        frame.sample_rate = like.sample_rate
+        frame.time_base = like.time_base
         zero = b"\x80" if like.format.name.startswith("u8") else b"\0"
         for plane in _planes(frame):
             plane.update(zero * plane.buffer_size)
@@ -334,6 +348,6 @@ def read_audio(path: str | os.PathLike) -> tuple[Array, int]:
     A damaged or truncated file gives what exists, with a `DamagedAudioWarning`.
     """
     with AudioFile(path) as file:
-        samples = np.concatenate(list(file.chunks()), axis=1)
+        samples = file.read()
     file.warn()
     return samples, file.rate

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.io.facts import HEADINGS
 from fourierscat.io.notes import Notes
 from fourierscat.io.table import Table

@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.locks import cached_property
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.io.text import as_typed
 
 _LONGEST_ROW_BYTES = 2**26
@@ -22,7 +22,7 @@ _MOST_PADDING = 2**26  # cells, past those that the text holds
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class Cells:
     """Every row of a text, empty ones too. `cells` is one Arrow array, column after column."""
 
     cells: Any
@@ -68,7 +68,7 @@ def _take(cells: Any, indices: Array) -> Any:
 
 def split(
     path: str | os.PathLike, text: str, delimiter: str, *, quoting: bool = True, first_line: int = 1
-) -> Grid:
+) -> Cells:
     """Split text into trimmed cells. A space as `delimiter` stands for any run of blanks.
 
     Without `quoting`, a quotation mark is an ordinary character, unless a pair encloses a cell.
@@ -96,7 +96,7 @@ def split(
         cells = pc.ascii_trim_whitespace(cells)
     if has_quotes and not quoting:
         cells = pc.replace_substring_regex(cells, r'^"([^"]*)"$', r"\1")
-    return Grid(cells, width, lines)
+    return Cells(cells, width, lines)
 
 
 def _split_ragged(text: str, delimiter: str, quoting: bool) -> tuple[Any, int]:

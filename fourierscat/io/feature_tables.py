@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-import fourierscat
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
+from fourierscat.core.version import __version__
 from fourierscat.io.files import atomic_write, suffix_of
 from fourierscat.io.text import as_inert_text, as_typed
 
@@ -56,7 +56,7 @@ def write_table(
     """Write `rows()`, which must yield at least once. A CSV's metadata goes in a file beside it."""
     check_table_path(path)
     suffix = suffix_of(path)
-    versions = {"format_version": FORMAT_VERSION, "fourierscat_version": fourierscat.__version__}
+    versions = {"format_version": FORMAT_VERSION, "fourierscat_version": __version__}
     described = json.dumps(versions | (metadata or {}), indent=1)
 
     def batches() -> Iterator[Rows]:

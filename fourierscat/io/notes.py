@@ -3,28 +3,13 @@
 import os
 import re
 import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from fourierscat.core.errors import DataWarning
+from fourierscat.core.wording import listed
 
 QUOTED_CHARACTERS = 40  # of a line that was left out: enough to know it by
-_MOST_NAMED = 8
-
-
-def listed(names: Iterable[Any], in_full: bool = False, most: int = _MOST_NAMED) -> str:
-    names = list(map(str, names))
-    if in_full or len(names) <= most:
-        return ", ".join(names)
-    return f"{', '.join(names[:most])} and {len(names) - most:,} more"
-
-
-def counted(number: int, noun: str) -> str:
-    if number == 1:
-        return f"{number:,} {noun}"
-    ending = "es" if noun.endswith("s") else "s"
-    return f"{number:,} {noun}{ending}"
 
 
 @dataclass
@@ -58,3 +43,7 @@ class Notes:
     def warn(self, source: Any) -> None:
         if self.remarks:
             warnings.warn("\n".join([f"in {source}:", *self.lines()]), DataWarning, stacklevel=3)
+
+    def warn_of_each(self) -> None:
+        for line in self.lines():
+            warnings.warn(line, DataWarning, stacklevel=3)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.io.text import MISSING, NUMBER
 
 _MARKS = {",": "comma", ".": "point"}

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.locks import cached_property
-from fourierscat.core.signals import Array
-from fourierscat.io.delimited import Grid, as_texts, split
+from fourierscat.core.samples import Array
+from fourierscat.io.delimited import Cells, as_texts, split
 from fourierscat.io.numbers import BadNumber, first_match, shows_decimal_mark, to_numbers
 from fourierscat.io.text import as_key, read_text
 
@@ -30,13 +30,13 @@ class Table:
     path: str | os.PathLike
     delimiter: str
     header: list[str]
-    grid: Grid
+    grid: Cells
     kept: Array
     _is_decimal: dict[str, bool] = field(default_factory=dict)
 
     @classmethod
     def of(
-        cls, path: str | os.PathLike, delimiter: str, header: list[str], grid: Grid, first_row: int
+        cls, path: str | os.PathLike, delimiter: str, header: list[str], grid: Cells, first_row: int
     ) -> "Table":
         """Keep the rows from `first_row` that hold anything, and that are not the header again."""
         rows = first_row + np.flatnonzero(grid.is_filled[:, first_row:].any(axis=0))

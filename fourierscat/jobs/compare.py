@@ -5,11 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from matplotlib.figure import Figure
+
 from fourierscat.fourier.transformer import FourierScattering
-from fourierscat.jobs.evaluate import Evaluation, Folds, cross_validate, make_folds
+from fourierscat.jobs.evaluate import cross_validate
+from fourierscat.jobs.evaluation import Evaluation
 from fourierscat.jobs.labelled import Labelled
+from fourierscat.jobs.splits import Folds, make_folds
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.metrics import interval
+from fourierscat.learn.preparing import prepare
+from fourierscat.plots.figures import new_figure
+from fourierscat.plots.results import plot_comparison
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +65,14 @@ def compare(
     n_jobs: int | None = None,
 ) -> list[Comparison]:
     """Score each named transformer, of this package or not, under each classifier."""
-    folds, rows = folds or make_folds(data), []
+    folds = folds or make_folds(data)
+    rows = []
     baselines: dict[int, Evaluation] = {}
     for name, transformer in (transformers or standard_variants()).items():
         model = SignalClassifier(transformer, selector=None, n_jobs=n_jobs)
-        model.prepare([*data.cases[:1]])  # so that the first one timed does not pay for start-up
+        prepare(model, [*data.cases[:1]])  # so that the first one timed does not pay for start-up
         started = time.perf_counter()
-        dataset = model.prepare(data.cases)
+        dataset = prepare(model, data.cases)
         for each, table in zip(dataset.transformers, dataset.tables):
             if table is None:  # each fold fits its own, so time one pass as a sample
                 each.fit_transform(data.cases)
@@ -79,3 +87,9 @@ def compare(
                 )
             )
     return rows
+
+
+def comparison_figure(rows: list[Comparison]) -> Figure:
+    figure = new_figure(8, 4.5)
+    plot_comparison(rows, ax=figure.add_subplot())
+    return figure

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from fourierscat.core.signals import Array, Clip
+from fourierscat.core.samples import Array, Clip
 from fourierscat.io.audio import AudioFile
 from fourierscat.jobs.labelled import Labelled
 

@@ -4,14 +4,15 @@ import os
 
 import numpy as np
 
-from fourierscat import plots
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.fourier.transformer import FourierScattering
 from fourierscat.io.outputs import Output
-from fourierscat.jobs.evaluate import Evaluation, cross_validate
+from fourierscat.jobs.evaluate import cross_validate
+from fourierscat.jobs.evaluation import Evaluation
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.plots.figures import check_picture_path, new_figure, save_figure
+from fourierscat.plots.scattering import plot_scalogram, plot_second_order
 
 RATE = 22_050
 #: Notes per second, the share of the time that they fill, and the octaves that each one sweeps.
@@ -39,7 +40,8 @@ def demo(
 ) -> Evaluation:
     check_picture_path(picture)
     output = Output(picture, "demo", overwrite)
-    rng, labels = np.random.default_rng(0), np.repeat(list(SONGS), 40)
+    rng = np.random.default_rng(0)
+    labels = np.repeat(list(SONGS), 40)
     clips = np.array([synthesize(song, rng) for song in labels])
     data = Labelled.of(clips, labels, is_test=np.arange(len(labels)) % 4 == 0)
     scattering = FourierScattering(J=(4, 12), sample_rate=RATE, scaling="relative")
@@ -50,8 +52,8 @@ def demo(
     for song, (above, below) in zip(SONGS, figure.subplots(2, len(SONGS), sharey="row").T):
         examples = clips[labels == song]
         layers = scattering.layers(examples[examples.std(axis=1).argmin()])
-        plots.plot_scalogram(layers, ax=above).set_clim(-35, 0)
-        plots.plot_second_order(layers, ax=below).set_clim(-18, 0)
+        plot_scalogram(layers, ax=above).set_clim(-35, 0)
+        plot_second_order(layers, ax=below).set_clim(-18, 0)
         above.set_title(song)
         below.set_title("")
         if above is not figure.axes[0]:

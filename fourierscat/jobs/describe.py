@@ -1,45 +1,74 @@
 """What a set of parameters computes, and what a model has learned, in words."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fourierscat.core.samples import Array
+from fourierscat.core.wording import aligned
+from fourierscat.fourier.bank import Filters
 from fourierscat.fourier.execution.plan import make_plan
+from fourierscat.fourier.execution.request import Request
 from fourierscat.fourier.execution.segments import longest_buffer, padded_length
-from fourierscat.fourier.extractor import extractor_for
+from fourierscat.fourier.extractor import Extractor
 from fourierscat.fourier.parameters import Fitted, Parameters
-from fourierscat.fourier.paths import BASE_RATE, GAP_SPREADS
-from fourierscat.jobs.reports.rows import aligned
+from fourierscat.fourier.paths import GAP_SPREADS, Network
+from fourierscat.fourier.rates import BASE_RATE
 from fourierscat.timeline.windows import check_duration
 
 if TYPE_CHECKING:
     from fourierscat.learn.classifier import SignalClassifier
+
+_LAYER_HEADINGS = (
+    "Layer",
+    "Filters",
+    "Centres (Hz)",
+    "Time resolution (ms)",
+    "Paths",
+    "Sparsity",
+    "Littlewood-Paley",
+)
 
 
 def describe_parameters(parameters: Parameters, duration: float = 10, bands: bool = False) -> str:
     """Describe a scattering of clips of `duration` seconds. `bands` lists every filter."""
     rate = parameters.sample_rate or BASE_RATE
     n_samples = max(1, round(check_duration("duration", duration) * rate))
-    extractor = extractor_for(parameters, Fitted(1, BASE_RATE, n_samples))
-    network, to_hertz = extractor.network, rate / (2 * math.pi)
-    rows: list[tuple] = [
-        (
-            "Layer",
-            "Filters",
-            "Centres (Hz)",
-            "Time resolution (ms)",
-            "Paths",
-            "Sparsity",
-            "Littlewood-Paley",
-        )
+    extractor = Extractor(parameters, Fitted(1, BASE_RATE, n_samples))
+    network = extractor.network
+    paragraphs = [
+        f"At {rate:g} Hz, for clips of {duration:g} s ({n_samples:,} samples):",
+        aligned(_layer_rows(network, rate, n_samples)),
+        f"{len(network) - 1:,} paths give {extractor.columns.count:,} columns per channel.\n"
+        f"Memory: about {_bytes_per_thread(extractor.request, n_samples) / 1e6:.1f} MB "
+        "of filters and buffers per thread.",
     ]
-    listed: list[tuple] = [("Layer", "Filter", "Centre (Hz)", "Width (Hz)", "Time resolution (ms)")]
+    too_slow = network.outlasting(n_samples)
+    if too_slow.any():
+        paragraphs.append(
+            f"A clip of {duration:g} s is too short for the lowest filters: "
+            f"{too_slow.sum():,} paths respond for longer than it lasts, and mean little. Lower J, "
+            f"or use clips of {GAP_SPREADS * network.spread.max() / rate:.2f} s or more."
+        )
+    if bands:
+        paragraphs.append(aligned(_filter_rows(network, rate)))
+    return "\n\n".join(paragraphs)
+
+
+def _used_filters(network: Network) -> Iterator[tuple[int, Filters, Array]]:
     for order, layer in enumerate(network.layers, 1):
         used = np.unique(network.filters[network.order == order, order - 1])
-        if not len(used):
-            continue
-        hertz, milliseconds = layer.centres * to_hertz, 1000 / (layer.widths * rate)
+        if len(used):
+            yield order, layer, used
+
+
+def _layer_rows(network: Network, rate: float, n_samples: int) -> list[Sequence]:
+    rows: list[Sequence] = [_LAYER_HEADINGS]
+    for order, layer, used in _used_filters(network):
+        hertz = layer.centres[used] * rate / (2 * math.pi)
+        milliseconds = 1000 / (layer.widths[used] * rate)
         counts = layer.supports(2 * math.pi / n_samples, n_samples // 2)[1][used]
         # The sum falls away at a bank's two ends, so its ripple is taken one filter in.
         inner = layer.centres[[min(used[0] + 1, used[-1]), max(used[-1] - 1, used[0])]]
@@ -48,48 +77,42 @@ def describe_parameters(parameters: Parameters, duration: float = 10, bands: boo
             (
                 order,
                 len(used),
-                f"{hertz[used[-1]]:.4g} to {hertz[used[0]]:.5g}",
-                f"{milliseconds[used[0]]:.3g} to {milliseconds[used[-1]]:.3g}",
+                f"{hertz[-1]:.4g} to {hertz[0]:.5g}",
+                f"{milliseconds[0]:.3g} to {milliseconds[-1]:.3g}",
                 np.count_nonzero(network.order == order),
                 f"{1 - counts.mean() / n_samples:.2%}",
                 f"{ripple.min():.2f} to {ripple.max():.2f}",
             )
         )
-        listed += [
-            (
-                order,
-                i,
-                f"{hertz[i]:.5g}",
-                f"{layer.widths[i] * to_hertz:.4g}",
-                f"{milliseconds[i]:.3g}",
-            )
-            for i in used
-        ]
+    return rows
 
-    n_bytes, engine = 0, extractor.engine
-    for tier in engine.tiers:
-        held = n_samples if engine.keeps_whole else min(n_samples, longest_buffer(tier))
-        plan = make_plan(tier.request, padded_length(tier, held, 1.0), 1.0)
-        buffers = 3 * plan.length + 2 * (3 + len(network.layers)) * plan.steps["grid"].max(
-            initial=0
-        )
-        n_bytes += plan.weights.itemsize * (len(plan.weights) + buffers) + 16 * sum(
-            plan.output_sizes[:2]
-        )
-    lines = [
-        f"At {rate:g} Hz, for clips of {duration:g} s ({n_samples:,} samples):",
-        aligned(rows),
-        f"{len(network) - 1:,} paths give {extractor.n_columns:,} columns per channel.\n"
-        f"Memory: about {n_bytes / 1e6:.1f} MB of filters and buffers per thread.",
+
+def _filter_rows(network: Network, rate: float) -> list[Sequence]:
+    rows: list[Sequence] = [
+        ("Layer", "Filter", "Centre (Hz)", "Width (Hz)", "Time resolution (ms)")
     ]
-    too_slow = network.outlasting(n_samples)
-    if too_slow.any():
-        lines.append(
-            f"A clip of {duration:g} s is too short for the lowest filters: "
-            f"{too_slow.sum():,} paths respond for longer than it lasts, and mean little. Lower J, "
-            f"or use clips of {GAP_SPREADS * network.spread.max() / rate:.2f} s or more."
-        )
-    return "\n\n".join(lines + [aligned(listed)] * bands)
+    to_hertz = rate / (2 * math.pi)
+    for order, layer, used in _used_filters(network):
+        for index, centre, width in zip(used, layer.centres[used], layer.widths[used]):
+            cells = (
+                f"{centre * to_hertz:.5g}",
+                f"{width * to_hertz:.4g}",
+                f"{1000 / (width * rate):.3g}",
+            )
+            rows.append((order, index, *cells))
+    return rows
+
+
+def _bytes_per_thread(request: Request, n_samples: int) -> int:
+    n_bytes = 0
+    for tier in request.tiers:
+        held = n_samples if request.keeps_whole else min(n_samples, longest_buffer(tier))
+        plan = make_plan(tier, padded_length(tier, held, 1.0), 1.0)
+        n_grids = 3 + len(request.network.layers)  # of complex numbers, as is one of the signal's
+        buffers = 3 * plan.length + 2 * n_grids * plan.steps["grid"].max(initial=0)
+        n_bytes += plan.weights.itemsize * (len(plan.weights) + buffers)
+        n_bytes += np.dtype(complex).itemsize * (plan.n_band_bins + plan.n_spectrum_bins)
+    return n_bytes
 
 
 def _listening(model: "SignalClassifier") -> list[str]:
@@ -101,7 +124,8 @@ def _listening(model: "SignalClassifier") -> list[str]:
 
 def describe_model(model: "SignalClassifier", top: int | None = None) -> str:
     """List a model's classes, the channels that it needs, and its `top` selected features."""
-    names, importances = model.get_feature_names_out(), model.feature_importances_
+    names = model.get_feature_names_out()
+    importances = model.feature_importances_
     channel_names: Any = model.channel_names_ or range(model.n_channels_)
     by_channel = model.channel_importances_
     channels = [
@@ -117,7 +141,7 @@ def describe_model(model: "SignalClassifier", top: int | None = None) -> str:
             *_listening(model),
             f"It needs {len(channels)} of {model.n_channels_} channels, and "
             f"{model.multiply_accumulates(10_000) / 10_000:,.0f} multiply-accumulates per step.",
-            aligned([("Channel", "Name" * bool(model.channel_names_), "Importance"), *channels]),
+            aligned([("Channel", "Name" if model.channel_names_ else "", "Importance"), *channels]),
             f"{len(names):,} selected features:\n"
             + aligned([("Feature", "Importance"), *features]),
         ]

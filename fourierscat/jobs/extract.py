@@ -2,38 +2,37 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Unpack
 
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.mpi import as_ranks
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.core.threads import ordered_map
-from fourierscat.fourier.execution.executor import executor_for
-from fourierscat.fourier.extractor import Extractor, extractor_for, fit_to
-from fourierscat.fourier.invariants import name_of
+from fourierscat.fourier.execution.devices import executor_for
+from fourierscat.fourier.extractor import Extractor
+from fourierscat.fourier.fitting import fit_to
+from fourierscat.fourier.invariants import symbol_of
 from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
-from fourierscat.fourier.paths import BASE_RATE, Network, rate_to_hold
+from fourierscat.fourier.rates import BASE_RATE, rate_of_features, rate_to_hold
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.feature_tables import Rows, check_table_path, write_table
-from fourierscat.jobs.runner.batch import Batch, Destination, Summary, open_batch
+from fourierscat.jobs.runner.batch import Batch, open_batch
+from fourierscat.jobs.runner.job import Inputs, Job, Running, Summary
 from fourierscat.timeline.windows import Window, check_duration, in_batches, windows_of
 
 
 def extract(
-    inputs: Sequence[str | os.PathLike],
+    inputs: Inputs,
     output: str | os.PathLike,
     parameters: Parameters | None = None,
     *,
     window: float | None = None,
     hop: float | None = None,
-    overwrite: bool = False,
-    journal: str | os.PathLike | None = None,
-    comm: Any = None,
-    progress: bool = False,
+    **running: Unpack[Running],
 ) -> Summary:
     """Write one row per recording, or per window of `window` seconds, to CSV, Parquet or NPZ.
 
@@ -49,54 +48,19 @@ def extract(
     if window is not None:
         window = check_duration("window", window)
         hop = check_duration("hop", window if hop is None else hop)
-    dtype = extractor_for(parameters, Fitted(rate=BASE_RATE)).network.dtype
-    ranks = as_ranks(comm)
-    executor = ranks.on_every_rank(lambda: executor_for(parameters.device, dtype))
+    job = Job("extract", inputs, output, **running)
+    dtype = Extractor(parameters, Fitted(rate=BASE_RATE)).network.dtype
+    job.ranks.on_every_rank(lambda: executor_for(parameters.device, dtype))
 
-    destination = Destination(output, "extract", overwrite, journal)
-    with open_batch(inputs, destination, parameters.n_jobs, ranks, progress) as batch:
+    with open_batch(job, parameters.n_jobs) as batch:
         extractor = _fit(batch, parameters, window)
-        record = np.dtype(
-            [("start", "f8"), ("end", "f8"), ("row", extractor.dtype, (extractor.n_columns,))]
-        )
-
-        def describe(windows: list[Window]) -> Array:
-            records = np.empty(len(windows), record)
-            records["start"], records["end"] = zip(*((w.start, w.end) for w in windows))
-            records["row"] = extractor.transform([w.clip for w in windows], parameters.device, 1)
-            return records
-
-        def process(file: AudioFile, n_threads: int) -> Iterator[Array]:
-            if window is None:
-                yield np.array(
-                    [(0, 0, extractor.transform_file(file, executor, n_threads))], record
-                )
-            else:
-                yield from ordered_map(
-                    describe, in_batches(windows_of(file, window, hop, None)), n_threads
-                )
-
-        def rows() -> Iterator[Rows]:
-            for file, found, parts in batch.results(record):
-                for records in parts:
-                    facts = {"file": file, "duration": found.duration, "rate": found.rate}
-                    columns = {
-                        name: np.full(len(records), value, object if name == "file" else None)
-                        for name, value in facts.items()
-                    }
-                    times = {name: records[name] for name in ("start", "end") if window}
-                    yield Rows(columns | times, records["row"])
-
         metadata = _metadata(extractor) | {"window": window, "hop": hop}
-        # A callable's name says nothing of what it computes, so its results are never reused.
-        is_plain = isinstance(parameters.wavelet, str) and not any(
-            map(callable, as_tuple(parameters.invariants))
-        )
-        salt = "" if is_plain else os.urandom(8).hex()
-        batch.run(process, json.dumps([metadata, repr(extractor.fitted), parameters.device, salt]))
+        process = partial(_records, extractor, parameters.device, window, hop)
+        batch.run(process, _fingerprint(extractor, metadata, parameters.device))
         batch.summary.sample_rate = extractor.network.rate
+        rows = partial(_rows, batch, _record_type(extractor), has_times=window is not None)
         batch.finish(
-            lambda: write_table(output, rows, extractor.table()["name"].tolist(), metadata)
+            lambda: write_table(output, rows, extractor.columns.table()["name"].tolist(), metadata)
         )
     return batch.summary
 
@@ -105,14 +69,69 @@ def _fit(batch: Batch, parameters: Parameters, window: float | None) -> Extracto
     highest_rate = parameters.sample_rate or batch.highest_rate() or BASE_RATE
     fitted = Fitted(rate=rate_to_hold(highest_rate))
     if parameters.averaging is not None or not parameters.mix_channels:
-        rate = Network.build(parameters, fitted).rate or BASE_RATE
         if (first := batch.first_readable()) is not None:
-            averaging = None if window else parameters.averaging
+            averaging = None if window else parameters.averaging  # or the file would be decoded
             plain = replace(Parameters(**feature_parameters(parameters)), averaging=averaging)
             fitted = fit_to([first], plain, highest_rate)
         if window:
-            fitted = replace(fitted, n_samples=round(window * rate))
-    return extractor_for(parameters, fitted)
+            fitted = replace(
+                fitted, n_samples=round(window * (rate_of_features(parameters, fitted) or 0))
+            )
+        if (
+            parameters.averaging is None
+        ):  # the first file's length must not keep a job from resuming
+            fitted = replace(fitted, n_samples=None)
+    return Extractor(parameters, fitted)
+
+
+def _record_type(extractor: Extractor) -> np.dtype:
+    row = "row", extractor.dtype, (extractor.columns.count,)
+    return np.dtype([("start", "f8"), ("end", "f8"), row])
+
+
+def _records(
+    extractor: Extractor,
+    device: str | None,
+    window: float | None,
+    hop: float | None,
+    file: AudioFile,
+    n_threads: int,
+) -> Iterator[Array]:
+    record = _record_type(extractor)
+
+    def describe(windows: list[Window]) -> Array:
+        records = np.empty(len(windows), record)
+        records["start"] = [each.start for each in windows]
+        records["end"] = [each.end for each in windows]
+        records["row"] = extractor.transform([each.clip for each in windows], device, 1)
+        return records
+
+    if window is None:
+        (row,) = extractor.rows_of(file, executor_for(device, extractor.network.dtype), n_threads)
+        yield np.array([(0, 0, row)], record)
+    else:
+        yield from ordered_map(describe, in_batches(windows_of(file, window, hop)), n_threads)
+
+
+def _rows(batch: Batch, record: np.dtype, has_times: bool) -> Iterator[Rows]:
+    for file, found, parts in batch.results(record):
+        for records in parts:
+            facts = {
+                "file": np.full(len(records), file, object),
+                "duration": np.full(len(records), found.duration),
+                "rate": np.full(len(records), found.rate),
+            }
+            if has_times:
+                facts |= {"start": records["start"], "end": records["end"]}
+            yield Rows(facts, records["row"])
+
+
+def _fingerprint(extractor: Extractor, metadata: dict[str, Any], device: str | None) -> str:
+    parameters = extractor.parameters
+    has_callables = any(map(callable, as_tuple(parameters.invariants)))
+    # The name of a user's own code says nothing of what it computes, so its results are not reused.
+    salt = os.urandom(8).hex() if has_callables or not isinstance(parameters.wavelet, str) else ""
+    return json.dumps([metadata, repr(extractor.fitted), device, salt])
 
 
 def _metadata(extractor: Extractor) -> dict[str, Any]:
@@ -127,6 +146,6 @@ def _metadata(extractor: Extractor) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if isinstance(value, np.generic):
             return value.item()
-        return name_of(value) if callable(value) else type(value).__name__
+        return symbol_of(value) if callable(value) else type(value).__name__
 
     return {"parameters": json.loads(json.dumps(values, default=plain))}

@@ -13,10 +13,12 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array, Clip, Signals, as_signals, samples_of, take
+from fourierscat.core.samples import Array, Clip, samples_of
+from fourierscat.core.signals import Signals, as_signals, take
+from fourierscat.core.wording import counted, listed
 from fourierscat.io.choices import Choices
 from fourierscat.io.data import read_data
-from fourierscat.io.notes import Notes, counted, listed
+from fourierscat.io.notes import Notes
 from fourierscat.learn.targets import encode
 
 
@@ -32,6 +34,7 @@ class Labelled:
     is_test: Array | None = None
     channel_names: list[str] | None = None
     files: list[str] = field(default_factory=list)  # everything that was read
+    source: str = "the data"  # what it was read from
     layout: str = "arrays"
     notes: Notes = field(default_factory=Notes)
     recordings: list[Path] = field(default_factory=list)  # that each excerpt is from
@@ -161,6 +164,7 @@ def load_labelled(
         names=data.names,
         channel_names=data.channel_names,
         files=data.files,
+        source=os.fspath(path),
         layout=data.layout,
         notes=data.notes,
         recordings=[first for first, _ in data.recordings],

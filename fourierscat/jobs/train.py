@@ -1,13 +1,40 @@
 """Training a model on labelled data."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from fourierscat.core.errors import InputError
+from fourierscat.fourier.parameters import as_tuple
 from fourierscat.jobs.labelled import Labelled
+from fourierscat.jobs.models import put_on_device
 from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.predictor import AUTO
+from fourierscat.presets import default_preset, preset
+
+_MOSTLY_ALONE = 0.95  # groups per case
+
+
+def window_to_read(preset_name: str | None, changes: Mapping[str, Any]) -> float | None:
+    """Return the seconds that a short annotation should be widened to, before the data is known."""
+    window = changes.get("window", preset_name and preset(preset_name).window)
+    return None if window == AUTO else window
+
+
+def model_for(
+    data: Labelled, preset_name: str | None, changes: Mapping[str, Any], device: str | None = None
+) -> tuple[str, SignalClassifier]:
+    """Return the preset, chosen by the kind of data if it is not named, with these parameters."""
+    name = preset_name or default_preset(data.is_audio)
+    model = preset(name)
+    if data.is_audio and not as_tuple(model.features)[0].takes_recordings:
+        raise InputError(f"the {name} preset is for series; {data.source} holds recordings")
+    if "n_features" in changes:  # which means nothing without a selector
+        model.set_params(selector=model.selector or "ridge")
+    put_on_device(model.features, device)
+    return name, model.set_params(**changes)
 
 
 def training_cases(data: Labelled) -> Labelled:
@@ -22,7 +49,7 @@ def training_cases(data: Labelled) -> Labelled:
 
 def shared_groups(groups: np.ndarray) -> np.ndarray | None:
     """Return `groups` if they matter. A stray duplicate is not worth giving up leave-one-out."""
-    return groups if len(np.unique(groups)) < 0.95 * len(groups) else None
+    return groups if len(np.unique(groups)) < _MOSTLY_ALONE * len(groups) else None
 
 
 def train(data: Labelled, model: SignalClassifier, comm: Any = None) -> SignalClassifier:

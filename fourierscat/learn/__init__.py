@@ -1,1 +1,5 @@
-"""Selection, classifiers, metrics, presets and model files, for either transform."""
+"""Selection, classifiers and model files, for any of the transforms."""
+
+# These are here so that `--help` need not import scikit-learn.
+CLASSIFIERS = ("ridge", "forest", "logistic")
+SELECTORS = ("ridge", "anova-mrmr", None)

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.base import clone
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array, Signals
+from fourierscat.core.samples import Array
+from fourierscat.core.signals import Signals
 from fourierscat.core.transformer import SignalTransformer
 
 

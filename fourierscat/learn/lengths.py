@@ -4,15 +4,18 @@ Some features of a steady signal measure its two ends, and so its length: V and 
 of a hum, or the longest run of a series. They mean the same only in cases of the same length.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from fourierscat.core.errors import check_positive
-from fourierscat.core.signals import Array, Signals
+from fourierscat.core.samples import Array
+from fourierscat.core.signals import Signals
 
 _USUAL = 0.9  # the share of the training cases that are no longer
-_LEAST_MARGIN, _MOST_MARGIN = 1.25, 2
+_LEAST_MARGIN = 1.25
+_MOST_MARGIN = 2
 _WINDOW_MARGIN = 1.02  # a model of steady sound has seen no other length than its window's
 
 
@@ -69,5 +72,5 @@ class Lengths:
         if not self.is_too_long(n_steps):
             return [series]
         usual = round(self.usual)
-        starts = np.linspace(0, n_steps - usual, -(-n_steps // usual)).round().astype(int)
+        starts = np.linspace(0, n_steps - usual, math.ceil(n_steps / usual)).round().astype(int)
         return [series[:, start : start + usual] for start in starts]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 
 METRICS = ("accuracy", "balanced_accuracy", "top3", "map")
 _N_RESAMPLES = 1000
@@ -11,7 +11,8 @@ _N_RESAMPLES = 1000
 def case_scores(probabilities: Array, y: Array) -> dict[str, Array]:
     """Return each case's hit, top-3 hit and reciprocal rank. Tied classes share their ranks."""
     true = probabilities[np.arange(len(y)), y][:, None]
-    above, tied = (probabilities > true).sum(axis=1), (probabilities == true).sum(axis=1)
+    above = (probabilities > true).sum(axis=1)
+    tied = (probabilities == true).sum(axis=1)
     harmonic = np.append(0, np.cumsum(1 / np.arange(1, probabilities.shape[1] + 1)))
     return {
         "accuracy": (probabilities.argmax(axis=1) == y).astype(float),
@@ -22,7 +23,8 @@ def case_scores(probabilities: Array, y: Array) -> dict[str, Array]:
 
 def summarize(scores: dict[str, Array], y: Array, weights: Array) -> Array:
     """Return the `METRICS`, each case counted `weights` times."""
-    sizes, hits = np.bincount(y, weights), np.bincount(y, weights * scores["accuracy"])
+    sizes = np.bincount(y, weights)
+    hits = np.bincount(y, weights * scores["accuracy"])
     means = {name: weights @ values / weights.sum() for name, values in scores.items()}
     means["balanced_accuracy"] = np.mean(hits[sizes > 0] / sizes[sizes > 0])
     return np.array([means[name] for name in METRICS])
@@ -33,7 +35,8 @@ def resample(scores: dict[str, Array], y: Array, groups: Array) -> Array:
 
     The samples depend on the groups alone, so two results on the same cases can be paired.
     """
-    rng, groups = np.random.default_rng(0), np.unique(groups, return_inverse=True)[1]
+    rng = np.random.default_rng(0)
+    groups = np.unique(groups, return_inverse=True)[1]
     n = groups.max() + 1
     draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_N_RESAMPLES))
     return np.array([summarize(scores, y, counts[groups].astype(float)) for counts in draws])

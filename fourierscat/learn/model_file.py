@@ -5,35 +5,30 @@ import os
 import zipfile
 import zlib
 from dataclasses import asdict, fields
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-import fourierscat
 from fourierscat.core.errors import InputError
 from fourierscat.core.limits import MAX_MODEL_BYTES
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.core.transformer import SignalTransformer
-from fourierscat.fourier.invariants import name_of
+from fourierscat.core.version import __version__
 from fourierscat.io.files import atomic_write
 from fourierscat.learn.classifier import SignalClassifier
-from fourierscat.learn.heads import EstimatorHead, ForestHead, LinearHead
+from fourierscat.learn.encoding import decode_value, encode_value
+from fourierscat.learn.forest import ForestHead
 from fourierscat.learn.lengths import Lengths
+from fourierscat.learn.linear import LinearHead
 from fourierscat.learn.migrations import from_version_1
+from fourierscat.learn.predictor import Predictor
+from fourierscat.learn.settings import check_settings
 from fourierscat.learn.targets import as_objects
 from fourierscat.sound.hearing import Hearing
 
 FORMAT_VERSION = 2
 _DOCUMENT = "model.json"
 _HEADS: dict[str, Any] = {"linear": LinearHead, "forest": ForestHead}
-_OURS = ("SignalClassifier", "FourierScattering", "JointScattering", "LightWaveS")
-#: The only classes that a file can name, and where they live.
-_CLASSES = dict.fromkeys(_OURS, "fourierscat") | {
-    "RandomForestClassifier": "sklearn.ensemble",
-    "ExtraTreesClassifier": "sklearn.ensemble",
-    "LogisticRegression": "sklearn.linear_model",
-}
 
 
 def save(model: SignalClassifier | SignalTransformer, path: str | os.PathLike) -> None:
@@ -42,8 +37,8 @@ def save(model: SignalClassifier | SignalTransformer, path: str | os.PathLike) -
     document = {
         "format": "fourierscat",
         "format_version": FORMAT_VERSION,
-        "written_by": fourierscat.__version__,
-        "model": _encode(_fitted(model), arrays),
+        "written_by": __version__,
+        "model": encode_value(_fitted(model), arrays),
     }
     if sum(array.nbytes for array in arrays) > MAX_MODEL_BYTES - 2**24:
         raise InputError(f"this model is past the limit of {MAX_MODEL_BYTES:,} bytes")
@@ -70,7 +65,7 @@ def load(path: str | os.PathLike) -> Any:
                     f"it has format version {document['format_version']}, which is newer than "
                     f"this fourierscat's {FORMAT_VERSION}; upgrade fourierscat"
                 )
-            saved = _decode(document["model"], archive)
+            saved = decode_value(document["model"], archive)
             return _restore(from_version_1(saved) if document["format_version"] == 1 else saved)
     except InputError as error:
         cause = str(error)
@@ -91,10 +86,12 @@ def _fitted(model: Any) -> dict[str, Any]:
     if isinstance(model, SignalTransformer):
         names = getattr(model, "channel_names_", None)
         return {"estimator": model, "state": model.get_state(), "channel_names": names}
-    head, classes = model.head_, model.classes_
-    if isinstance(head, EstimatorHead):
+    predictor = model.predictor_
+    head = predictor.head
+    classes = predictor.classes
+    if not isinstance(head, LinearHead | ForestHead):
         raise InputError(
-            f"cannot save a model whose classifier is {type(head.estimator).__name__}: only ridge, "
+            f"cannot save a model whose classifier is {head}: only ridge, "
             "forests and logistic regression can be stored as plain arrays"
         )
     return {
@@ -105,8 +102,8 @@ def _fitted(model: Any) -> dict[str, Any]:
         "weights": {field.name: getattr(head, field.name) for field in fields(head)},
         "importances": model.feature_importances_,
         "channel_names": model.channel_names_,
-        "hearing": model.hearing_ and asdict(model.hearing_),
-        "lengths": model.lengths_ and asdict(model.lengths_),
+        "hearing": predictor.hearing and asdict(predictor.hearing),
+        "lengths": predictor.lengths and asdict(predictor.lengths),
     }
 
 
@@ -115,20 +112,30 @@ def _restore(saved: dict[str, Any]) -> Any:
     if isinstance(model, SignalTransformer):
         return _name_channels(model.set_state(saved["state"]), saved["channel_names"])
     features = [_restore(each) for each in saved["features"]]
-    classes, importances = saved["classes"], saved["importances"]
+    n_features = sum(each.n_columns_ for each in features)
+    classes = saved["classes"]
     classes = as_objects(classes) if isinstance(classes, list) else classes
-    head, n_features = (
-        _HEADS[saved["head"]](**saved["weights"]),
-        sum(f.n_columns_ for f in features),
-    )
+    importances = saved["importances"].astype(float)
+    if classes.ndim != 1 or importances.shape != (n_features,):
+        raise InputError("its classes or importances have the wrong shape")
+    head = _HEADS[saved["head"]](**saved["weights"])
     head.check(n_features, len(classes))
     hearing = saved["hearing"] and Hearing(**saved["hearing"])
     lengths = saved["lengths"] and Lengths(**saved["lengths"])
     for part in filter(None, [hearing, lengths]):
         part.check()
-    model.adopt(classes, features, head, importances.astype(float), hearing, lengths)
-    if classes.ndim != 1 or importances.shape != (n_features,):
-        raise InputError("its classes or importances have the wrong shape")
+    check_settings(model)
+    model.predictor_ = Predictor(
+        classes=classes,
+        features=features,
+        head=head,
+        importances=importances,
+        window=model.window,
+        hop=model.hop,
+        weighting=model.weighting,
+        hearing=hearing,
+        lengths=lengths,
+    )
     return _name_channels(model, saved["channel_names"])
 
 
@@ -137,61 +144,3 @@ def _name_channels(model: Any, names: Any) -> Any:
         raise InputError("its channel names do not match its channels")
     model.channel_names_ = names and list(map(str, names))
     return model
-
-
-def _encode(value: Any, arrays: list[Array]) -> Any:
-    """Return JSON's form of `value`. Every object has one key, which says what it stands for."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if value is None or type(value) in (bool, int, float, str):
-        return value
-    if isinstance(value, list):
-        return [_encode(each, arrays) for each in value]
-    if isinstance(value, tuple | range):
-        return {"tuple": _encode(list(value), arrays)}
-    if isinstance(value, dict) and all(type(key) is str for key in value):
-        return {"fields": {key: _encode(each, arrays) for key, each in value.items()}}
-    if isinstance(value, dict):  # class weights, whose keys are labels of any type
-        return {"pairs": _encode(list(value.items()), arrays)}
-    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        arrays.append(value)
-        return {"array": len(arrays) - 1}
-    name = type(value).__name__
-    if name in _CLASSES and type(value) is getattr(import_module(_CLASSES[name]), name):
-        parameters = value.get_params(deep=False)
-        # Neither is part of a fitted model: the next machine has its own device and cores.
-        parameters.pop("device", None)
-        parameters.pop("n_jobs", None)
-        if isinstance(parameters.get("random_state"), np.random.RandomState):
-            del parameters["random_state"]
-        if "dtype" in parameters:
-            parameters["dtype"] = np.dtype(parameters["dtype"]).name
-        return {name: _encode(parameters, arrays)}
-    raise InputError(
-        f"cannot save a model that holds {name_of(value) if callable(value) else name}: "
-        "a model file stores plain values and no code"
-    )
-
-
-def _decode(value: Any, archive: zipfile.ZipFile) -> Any:
-    if isinstance(value, list):
-        return [_decode(each, archive) for each in value]
-    if not isinstance(value, dict):
-        return value
-    ((kind, content),) = value.items()
-    if kind == "tuple":
-        return tuple(_decode(content, archive))
-    if kind == "fields":
-        return {key: _decode(each, archive) for key, each in content.items()}
-    if kind == "pairs":
-        return dict(_decode(content, archive))
-    if kind == "array":
-        with archive.open(f"{content}.npy") as member:
-            array = np.lib.format.read_array(member, allow_pickle=False)
-            member.read()  # the checksum is tested at the end
-        return array
-    estimator = getattr(import_module(_CLASSES[kind]), kind)()
-    parameters = _decode(content, archive)
-    if kind not in _OURS:  # only a refit uses these, and scikit-learn's come and go
-        parameters = {key: parameters[key] for key in parameters.keys() & estimator.get_params()}
-    return estimator.set_params(**parameters)

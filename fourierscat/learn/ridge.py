@@ -1,12 +1,12 @@
-"""Ridge classification, with its penalty and its temperature both chosen on held-out scores."""
+"""Ridge classification, with its penalty chosen on held-out scores."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
+from fourierscat.learn.folds import assign_folds, groups_per_class
 
 _ALPHAS = np.logspace(-3, 5, 13)
 _MOST_FOLDS = 5
@@ -27,13 +27,16 @@ class _Decomposition:
 
     @classmethod
     def of(cls, values: Array, targets: Array, weights: Array) -> "_Decomposition":
-        centre, prior = weights @ values / weights.sum(), weights @ targets / weights.sum()
+        centre = weights @ values / weights.sum()
+        prior = weights @ targets / weights.sum()
         root = np.sqrt(weights)[:, None]
-        design, targets = (values - centre) * root, (targets - prior) * root
+        design = (values - centre) * root
+        targets = (targets - prior) * root
         is_wide = design.shape[1] > len(design)
         squares, vectors = np.linalg.eigh(design @ design.T if is_wide else design.T @ design)
         real = squares > 1e-11 * squares[-1]
-        squares, vectors = squares[real], vectors[:, real]
+        squares = squares[real]
+        vectors = vectors[:, real]
         left = vectors if is_wide else design @ (vectors / np.sqrt(squares))
         return cls(centre, prior, root, design, targets, squares, left, left.T @ targets)
 
@@ -44,7 +47,8 @@ class _Decomposition:
         return coefficients, self.prior - self.centre @ coefficients
 
     def leave_one_out(self) -> Callable[[float], Array]:
-        squared, root = self.left**2, self.root_weights
+        squared = self.left**2
+        root = self.root_weights
 
         def scores(alpha: float) -> Array:
             kept = self.squares / (self.squares + alpha)
@@ -55,18 +59,11 @@ class _Decomposition:
         return scores
 
 
-def deal_folds(y: Array, groups: Array, n_folds: int) -> Array:
-    """Deal whole groups out to folds in turn, a class at a time, and return each row's fold."""
-    _, first_rows, group_of_row = np.unique(groups, return_index=True, return_inverse=True)
-    by_class = np.argsort(y[first_rows], kind="stable")
-    return np.argsort(by_class)[group_of_row] % n_folds
-
-
 def _leave_groups_out(
     values: Array, targets: Array, weights: Array, groups: Array
 ) -> Callable[[float], Array]:
     """Hold out whole groups: a window is too easy to guess from the others of its recording."""
-    fold_of_row = deal_folds(targets.argmax(axis=1), groups, _MOST_FOLDS)
+    fold_of_row = assign_folds(targets.argmax(axis=1), groups, _MOST_FOLDS)
     folds = []
     for fold in range(fold_of_row.max() + 1):
         held = fold_of_row == fold
@@ -90,7 +87,7 @@ def fit_ridge(
     targets = (y[:, None] == np.arange(y.max() + 1)).astype(float)
     fit = _Decomposition.of(values, targets, weights)
     # A class within one group can never be guessed from the others, which says nothing of alpha.
-    can_hold_out = groups is not None and np.median(_groups_per_class(y, groups)) > 1
+    can_hold_out = groups is not None and np.median(groups_per_class(y, groups)) > 1
     if groups is not None and can_hold_out:
         held_out = _leave_groups_out(values, targets, weights, groups)
     else:
@@ -104,32 +101,3 @@ def _usable(fit: _Decomposition) -> Array:
     """Leave out penalties that drown every feature. With a case or two in a class, leaving one
     out would choose them, and the model would know nothing but the classes' sizes."""
     return _ALPHAS[: max(1, np.searchsorted(_ALPHAS, fit.squares.max(initial=0)))]
-
-
-def _groups_per_class(y: Array, groups: Array) -> Array:
-    return np.bincount(np.unique(np.stack([y, groups]), axis=1)[0])
-
-
-def softmax(scores: Array) -> Array:
-    shifted = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return shifted / shifted.sum(axis=1, keepdims=True)
-
-
-def fit_sharpness(scores: Array, y: Array, weights: Array | None = None) -> float:
-    """Return the positive factor, one over a temperature, that makes `softmax` honest on `scores`.
-
-    As in Platt's method, n correct cases justify a certainty of (n + 1) / (n + 2) and no more.
-    """
-    centred = scores - scores.max(axis=1, keepdims=True)
-    doubt, n_classes = 1 / (len(y) + 2), scores.shape[1]
-    true = centred[np.arange(len(y)), y]
-    expected = (1 - doubt) * true + doubt * (centred.sum(axis=1) - true) / (n_classes - 1)
-    spread = -centred.mean() or 1.0
-
-    def log_loss(log_factor: float) -> float:
-        factor = np.exp(log_factor) / spread
-        losses = np.log(np.exp(factor * centred).sum(axis=1)) - factor * expected
-        return np.average(losses, weights=weights)
-
-    best = minimize_scalar(log_loss, bounds=(-5, 6), method="bounded", options={"xatol": 0.01})
-    return float(np.exp(best.x) / spread)

@@ -1,16 +1,30 @@
-"""Labels of any type, to class numbers and back."""
+"""What is to be learned: labels of any type as class numbers, with weights and groups."""
 
 import warnings
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array
-from fourierscat.learn.parts import weights_of_classes
+from fourierscat.core.samples import Array
+from fourierscat.learn.users_parts import weights_of_classes
 
 _MOST_FRACTIONAL_CLASSES = 8  # a few doses or speeds may be classes; more are a measurement
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Each case's class number and weight, and its group if cases are to be held out together."""
+
+    y: Array
+    weights: Array
+    groups: Array | None
+
+    def __getitem__(self, cases: Any) -> "Targets":
+        groups = None if self.groups is None else self.groups[cases]
+        return Targets(self.y[cases], self.weights[cases], groups)
 
 
 def as_objects(values: Any) -> Array:

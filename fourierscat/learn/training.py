@@ -1,94 +1,181 @@
 """Selecting, fitting, and then correcting the confidence that selecting has inflated."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.ranks import Ranks
-from fourierscat.core.signals import Array
+from fourierscat.core.ranks import LOCAL, Ranks
+from fourierscat.core.samples import Array
+from fourierscat.core.threads import count_threads
+from fourierscat.io.notes import Notes
+from fourierscat.io.opening import name_of_case
+from fourierscat.learn.calibration import calibrated
 from fourierscat.learn.dataset import Dataset
-from fourierscat.learn.heads import Head, LinearHead, Targets, fit_head
-from fourierscat.learn.ridge import deal_folds, fit_sharpness
-from fourierscat.learn.selection import SELECTORS, select
+from fourierscat.learn.folds import assign_folds, stratified_sample
+from fourierscat.learn.head_fitting import fit_head
+from fourierscat.learn.heads import Head
+from fourierscat.learn.predictor import AUTO, Predictor
+from fourierscat.learn.selection import select, selector_named
+from fourierscat.learn.settings import Settings, check_settings
+from fourierscat.learn.targets import Targets, case_weights, encode, encode_classes
+from fourierscat.learn.users_parts import for_class_numbers
+from fourierscat.sound.hearing import Hearing
 
 _N_FOLDS = 4
-_FEWEST_CASES, _ENOUGH_HELD_OUT = 12, 100
+_FEWEST_CASES = 12  # below this, a held-out fold says nothing of confidence
+_ENOUGH_HELD_OUT = 100  # cases, after which no more folds are run
 
 
-@dataclass(frozen=True, eq=False)
-class Recipe:
-    selector: str | None
-    n_features: int
-    classifier: Any
-    rng: np.random.RandomState
-    n_threads: int
-    ranks: Ranks
+def train_predictor(
+    settings: Settings,
+    dataset: Dataset,
+    labels: Any,
+    groups: Any = None,
+    sample_weight: Any = None,
+    ranks: Ranks = LOCAL,
+) -> Predictor:
+    """Train on what `prepare` returned, or on a subset of it."""
+    check_settings(settings)
+    classes, y = encode_classes(labels, len(dataset.signals))
+    groups = None if groups is None else encode(groups, len(y), "groups")[1]
+    weights = case_weights(sample_weight, None, classes, y)
+    hearing, is_heard = _without_silence(dataset, y)
+    weights = case_weights(np.where(is_heard, weights, 0), settings.class_weight, classes, y)
+    targets = Targets(y, weights, groups)
+    if not weights.all():
+        kept = np.flatnonzero(weights)
+        dataset = dataset.subset(kept)
+        classes, y = encode_classes(classes[y[kept]], len(kept))
+        targets = replace(targets[kept], y=y)
+    fitted = ranks.on_leader(lambda: dataset.fit_transformers(classes[y]))
+    dataset = replace(dataset, transformers=fitted)
 
-    def train(self, dataset: Dataset, targets: Targets) -> tuple[Array, Head, Array]:
-        """Return the columns kept, a head for them, and their importances."""
-        y = targets.y
-        held_out = self._hold_out(dataset, y, targets.groups)
-        selections = [np.arange(dataset.n_columns)]
-        if self.selector is not None:
-            samples = [np.flatnonzero(~held[dataset.cases]) for held in [y < 0, *held_out]]
-            selector, row_y = SELECTORS[self.selector], y[dataset.cases]
-            selections = select(
-                dataset,
-                row_y,
-                samples,
-                selector,
-                self.n_features,
-                self.rng,
-                self.ranks,
-                self.n_threads,
-            )
-        if not len(selections[0]):
-            raise InputError(
-                "every feature is the same for all cases, so there is nothing to learn"
-            )
-        seed = self.rng.randint(2**31)
+    classifier = settings.classifier
+    if not isinstance(classifier, str):
+        classifier = for_class_numbers(classifier, classes, settings.random_state)
+    columns, head, importances = _select_and_fit(settings, classifier, dataset, targets, ranks)
+    own_columns = dataset.split(columns)
+    origins = [index for index, own in enumerate(own_columns) if len(own)]
+    return Predictor(
+        classes=classes,
+        features=[fitted[index].keep(own_columns[index]) for index in origins],
+        head=head,
+        importances=(importances + 1e-300) / (importances + 1e-300).sum(),
+        window=settings.window,
+        hop=settings.hop,
+        weighting=settings.weighting,
+        hearing=hearing,
+        lengths=dataset.lengths() if settings.window == AUTO else None,
+        origins=origins,
+    )
 
-        def fit(part: Dataset, columns: Array, cases: Any) -> tuple[Head, Array]:
-            return fit_head(self.classifier, part, columns, targets[cases], seed, self.n_threads)
 
-        def finish() -> tuple[Array, Head, Array]:
-            head, importances = fit(dataset, selections[0], slice(None))
-            scores, cases = [], []
-            for held, columns in zip(held_out, selections[1:]):
-                if len(columns):
-                    seen, unseen = (dataset.subset(np.flatnonzero(side)) for side in (~held, held))
-                    scores.append(
-                        unseen.pool(fit(seen, columns, ~held)[0].scores(unseen.values(columns)))
-                    )
-                    cases.append(np.flatnonzero(held))
-            if scores and isinstance(head, LinearHead):
-                tested = targets[np.concatenate(cases)]
-                factor = fit_sharpness(np.vstack(scores), tested.y, tested.weights)
-                coefficients, intercepts = head.coefficients * factor, head.intercepts * factor
-                head = replace(head, coefficients=coefficients, intercepts=intercepts)
-            return selections[0], head, importances
+def held_out_probabilities(predictor: Predictor, dataset: Dataset) -> Array:
+    """Predict another subset of the dataset that `predictor` was trained on a subset of."""
+    tables = []
+    for pruned, origin in zip(predictor.features, predictor.origins):
+        table = dataset.tables[origin]
+        tables.append(pruned.compute(dataset.signals) if table is None else table[:, pruned.kept_])
+    scores = dataset.pool(predictor.score_rows(tables))
+    if dataset.listening and predictor.hearing and predictor.hearing.silence is not None:
+        scores[dataset.listening.is_silent] = 0
+    return predictor.head.probabilities(scores)
 
-        return self.ranks.on_leader(finish)
 
-    def _hold_out(self, dataset: Dataset, y: Array, groups: Array | None) -> list[Array]:
-        """Return masks of cases to hide from a second selection, and to correct confidence on.
+def _without_silence(dataset: Dataset, y: Array) -> tuple[Hearing | None, Array]:
+    """Return a model's hearing, and which cases to train on. Silence counts only as a class."""
+    listening = dataset.listening
+    if listening is None:
+        return None, np.ones(len(y), bool)
+    is_of_silent_class = (np.bincount(y, listening.is_silent) > np.bincount(y) / 2)[y]
+    is_stray = listening.is_silent & ~is_of_silent_class
+    names = (
+        name_of_case(dataset.signals[index], index) for index in np.flatnonzero(is_stray).tolist()
+    )
+    notes = Notes()
+    notes.add("Not trained on, as silent, or with channels that cancel when mixed", *names)
+    notes.warn_of_each()
+    if is_of_silent_class.any():
+        return replace(listening.hearing, silence=None), ~is_stray
+    return listening.hearing, ~is_stray
 
-        Columns picked from thousands fit even random labels, under leave-one-out too. Far past
-        the selector's sample, though, most cases played no part in the picking.
-        """
-        if not (
-            self.selector is not None
-            and self.classifier in ("ridge", "logistic")
-            and self.n_features < dataset.n_columns
-            and _FEWEST_CASES <= len(y) <= 2 * SELECTORS[self.selector].most_rows
-        ):
-            return []
-        folds = deal_folds(y, np.arange(len(y)) if groups is None else groups, _N_FOLDS)
-        masks: list[Array] = []
-        for fold in range(_N_FOLDS):
-            held = (folds == fold) & np.isin(y, y[folds != fold])
-            if held.any() and np.sum(masks) < _ENOUGH_HELD_OUT:
-                masks.append(held)
-        return masks
+
+def _select_and_fit(
+    settings: Settings, classifier: Any, dataset: Dataset, targets: Targets, ranks: Ranks
+) -> tuple[Array, Head, Array]:
+    """Return the columns kept, a head for them, and their importances."""
+    rng = check_random_state(settings.random_state)
+    held_out = _folds_to_hold_out(settings, dataset, targets)
+    columns, *columns_by_fold = _select(settings, dataset, targets.y, held_out, rng, ranks)
+    if not len(columns):
+        raise InputError("every feature is the same for all cases, so there is nothing to learn")
+    fit = partial(
+        fit_head, classifier, seed=rng.randint(2**31), n_threads=count_threads(settings.n_jobs)
+    )
+
+    def fit_and_calibrate() -> tuple[Array, Head, Array]:
+        head, importances = fit(dataset, columns, targets)
+        scores = []
+        tested = []
+        for is_held, own in zip(held_out, columns_by_fold):
+            if len(own):
+                rehearsed, _ = fit(dataset.subset(~is_held), own, targets[~is_held])
+                unseen = dataset.subset(is_held)
+                scores.append(unseen.pool(rehearsed.scores(unseen.values(own))))
+                tested.append(np.flatnonzero(is_held))
+        if scores:
+            head = calibrated(head, np.vstack(scores), targets[np.concatenate(tested)])
+        return columns, head, importances
+
+    return ranks.on_leader(fit_and_calibrate)
+
+
+def _select(
+    settings: Settings,
+    dataset: Dataset,
+    y: Array,
+    held_out: list[Array],
+    rng: np.random.RandomState,
+    ranks: Ranks,
+) -> list[Array]:
+    """Return the columns chosen on all cases, and then those chosen without each held-out fold."""
+    if settings.selector is None:
+        return [np.arange(dataset.n_columns)]
+    selector = selector_named(settings.selector)
+    row_y = y[dataset.cases]
+    seen = [
+        np.arange(len(row_y)),
+        *(np.flatnonzero(~is_held[dataset.cases]) for is_held in held_out),
+    ]
+    samples = ranks.on_leader(
+        lambda: [rows[stratified_sample(row_y[rows], selector.most_rows, rng)] for rows in seen]
+    )
+    n_threads = count_threads(settings.n_jobs)
+    return select(dataset, row_y, samples, selector, settings.n_features, ranks, n_threads)
+
+
+def _folds_to_hold_out(settings: Settings, dataset: Dataset, targets: Targets) -> list[Array]:
+    """Return masks of cases to hide from a second selection, and to correct confidence on.
+
+    Columns picked from thousands fit even random labels, under leave-one-out too. Far past
+    the selector's sample, though, most cases played no part in the picking.
+    """
+    y = targets.y
+    if not (
+        settings.selector is not None
+        and settings.classifier in ("ridge", "logistic")
+        and settings.n_features < dataset.n_columns
+        and _FEWEST_CASES <= len(y) <= 2 * selector_named(settings.selector).most_rows
+    ):
+        return []
+    folds = assign_folds(y, targets.groups, _N_FOLDS)
+    masks: list[Array] = []
+    for fold in range(_N_FOLDS):
+        is_held = (folds == fold) & np.isin(y, y[folds != fold])
+        if is_held.any() and np.sum(masks) < _ENOUGH_HELD_OUT:
+            masks.append(is_held)
+    return masks

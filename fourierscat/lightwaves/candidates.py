@@ -7,7 +7,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array, Signals
+from fourierscat.core.samples import Array
+from fourierscat.core.signals import Signals
 from fourierscat.lightwaves.convolution import CENTRE_TAP, MOST_TERMS, N_TAPS
 
 #: The three taps at which each of the 84 kernels is 2.

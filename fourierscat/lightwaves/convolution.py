@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourierscat.core.compiling import compiled
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.lightwaves.lanes import (
     LANES,
     VECTOR_BYTES,

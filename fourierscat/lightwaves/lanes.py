@@ -15,7 +15,7 @@ from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
 from fourierscat.core.compiling import compiled
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 
 LANES = 8  # as many as an AVX register holds
 _FLOAT_BYTES = 4  # addresses count bytes, and indices count float32

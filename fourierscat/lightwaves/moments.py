@@ -3,7 +3,8 @@
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array, Signals, check_finite, equal_shapes, take
+from fourierscat.core.samples import Array, check_finite
+from fourierscat.core.signals import Signals, equal_shapes, take
 
 _VALUES_PER_BLOCK = 2**18  # each block is copied as float64, so this bounds the memory
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.lightwaves.candidates import KERNEL_MASKS, KERNEL_TAPS, Candidates
 from fourierscat.lightwaves.convolution import CENTRE_TAP, GROUP, N_STATISTICS, N_TAPS, Paths
 from fourierscat.lightwaves.lanes import LANES

@@ -6,24 +6,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
+from fourierscat.core.columns import check_columns
 from fourierscat.core.errors import InputError, check_choice
 from fourierscat.core.limits import MAX_CHANNELS
-from fourierscat.core.signals import (
-    Array,
-    Signals,
-    as_floats,
-    as_signals,
-    channel_rows,
-    check_finite,
-    equal_shapes,
-)
+from fourierscat.core.samples import Array, as_floats, channel_rows, check_finite
+from fourierscat.core.signals import Signals, as_signals, equal_shapes
 from fourierscat.core.threads import count_threads, ordered_map
-from fourierscat.core.transformer import (
-    SignalTransformer,
-    check_columns,
-    note_channel_names,
-    note_length,
-)
+from fourierscat.core.transformer import SignalTransformer, note_channel_names, note_length
 from fourierscat.lightwaves import convolution
 from fourierscat.lightwaves.candidates import LONGEST_SERIES, Candidates
 from fourierscat.lightwaves.convolution import N_STATISTICS

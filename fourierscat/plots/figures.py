@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.io.files import atomic_write, suffix_of
 
 _FORMATS = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
@@ -62,7 +62,8 @@ def log_edges(centres: Array) -> Array:
 
 def on_grid(x: Array, y: Array, values: Array) -> tuple[Array, Array, Array]:
     """Sum values by their distinct x and y. Cells that hold none are masked."""
-    (xs, column), (ys, row) = np.unique(x, return_inverse=True), np.unique(y, return_inverse=True)
+    xs, column = np.unique(x, return_inverse=True)
+    ys, row = np.unique(y, return_inverse=True)
     sums, counts = np.zeros((2, len(ys), len(xs)))
     np.add.at(sums, (row, column), values)
     np.add.at(counts, (row, column), 1)

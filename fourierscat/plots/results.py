@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.plots.figures import as_plain_text, frequency_axis, log_edges, on_grid
 
@@ -19,7 +19,8 @@ def plot_confusion(counts: Array, classes: Sequence[Any], *, ax: Axes) -> Any:
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     ax.set(xlabel="Predicted", ylabel="True")
     if len(classes) <= _MOST_NAMED:
-        names, size = list(map(as_plain_text, classes)), 9 if len(classes) <= 25 else 6
+        names = list(map(as_plain_text, classes))
+        size = 9 if len(classes) <= 25 else 6
         ax.set_xticks(
             range(len(names)), names, rotation=45, ha="right", rotation_mode="anchor", size=size
         )

@@ -8,7 +8,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from fourierscat.core.errors import InputError, check_integer
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.fourier.layers import Layers
 from fourierscat.fourier.parameters import Parameters
 from fourierscat.fourier.paths import Network
@@ -86,15 +86,10 @@ def plot_scalogram(layers: Layers, *, ax: Axes) -> Any:
     return mesh
 
 
-def _invariants(layers: Layers, order: int) -> tuple[Array, Array]:
-    """Return S and V over the signal's own length, from the envelopes' spectra."""
-    if order not in layers.spectra or not len(layers.paths[order]):
+def _invariants(layers: Layers, order: int) -> Array:
+    if order not in layers.paths or not len(layers.paths[order]):
         raise InputError(f"this picture needs paths of order {order}, and the network has none")
-    spectra = layers.spectra[order]
-    total = spectra[:, [0]].toarray()[:, 0].real
-    squares = (2 * abs(spectra).power(2).sum(axis=1) - total**2) / layers.length
-    mean = total / layers.n_samples
-    return mean, np.maximum(squares / layers.n_samples - mean**2, 0)
+    return layers.invariants[order]
 
 
 def plot_invariants(layers: Layers, *, ax: Axes) -> list:
@@ -110,7 +105,8 @@ def plot_invariants(layers: Layers, *, ax: Axes) -> list:
 
 def plot_second_order(layers: Layers, *, ax: Axes) -> Any:
     """Draw second-order S by carrier and modulation frequency, over its top 50 dB."""
-    mean, table = _invariants(layers, 2)[0], layers.paths[2]
+    mean = _invariants(layers, 2)[0]
+    table = layers.paths[2]
     carriers, modulations, grid = on_grid(table["frequency1"], table["frequency2"], mean)
     levels = decibels(grid, 5 if layers.power else 20, 50)
     mesh = ax.pcolormesh(log_edges(carriers), log_edges(modulations), levels, cmap="magma")

@@ -1,40 +1,111 @@
 """How much is happening in a window of sound."""
 
-from functools import lru_cache
+from functools import lru_cache, reduce
+from typing import Any
 
 import numpy as np
 import scipy.fft
 
-from fourierscat.core.signals import Array, Clip
+from fourierscat.core.samples import Array, Clip, finite_channels, mix_down
+from fourierscat.core.transformer import Band
 
-_FRAME_SECONDS = 0.02
+# Contrasts are in decibels.
+NOISE_CONTRAST = 7.0  # steady noise stays below this
+CLEAR_CONTRAST = 13.0  # twice that amplitude, at which a window is full evidence
+_HIGHEST_CONTRAST = 60  # or one call in digital silence would be all of its recording's weight
+_NOISE_EVIDENCE = 0.01  # not nothing, so that a recording of steady sound still ranks the classes
+
+_FRAME_SECONDS = 0.02  # shorter than a note, and long enough for bins of 50 Hz
+_SHORTEST_FRAME = 32  # samples
 _CYCLES_PER_FRAME = 12  # of the band's highest frequency, so that a low band has bins enough
 _SKIRT = 0.9  # a model's lowest filter hears down to this share of its centre
-_LOWEST_HERTZ = 200
+_RUMBLE_HERTZ = 200  # wind and handling lie below this
+_FIRST_BIN = 2  # an offset leaks through the taper into those before
+_BAND_RATIO = 2 ** (1 / 3)
 _NARROWEST_BAND = 4  # bins: fewer would flicker in plain noise as if something had happened
-#: Steady noise stays below this contrast, in decibels.
-NOISE_CONTRAST = 7.0
-CLEAR_CONTRAST = 13.0
-_TRILL_ALLOWANCE = 0.6  # brings noise to the same contrast under both measures
 _LEAKAGE = 1e-5  # of the mean power: under this, a band flickers with what leaks from a loud one
+
+_FRAMES_PER_EVENT = 3  # 60 ms, so that one frame's flicker is no event
+_FEWEST_FRAMES = _FRAMES_PER_EVENT + 1
+_USUAL_QUANTILE = 0.4  # a band's background, even if calls fill half of the window
+_NOTE_QUANTILE = 0.85  # a trill's notes
+_GAP_QUANTILE = 0.25  # and its gaps
+_TRILL_ALLOWANCE = 0.6  # brings noise to the same contrast under both measures
+_NEIGHBOUR_DISTANCE = 2  # bands, since a sound spills into the next one
+
+
+def contrast(clip: Clip, band: Band | None) -> float:
+    """Return by how many decibels the most prominent sound exceeds its own band's usual level.
+
+    It listens between the two frequencies of `band`, or with None to all but rumble.
+    """
+    taper, bands = _analysis(clip.rate, band)
+    samples = mix_down(finite_channels(clip.samples))[0]
+    n_frames = len(samples) // len(taper)
+    size = float(samples.max()) - float(samples.min())
+    if n_frames < _FEWEST_FRAMES or not bands.size or not size:
+        return 0.0
+    frames = samples[: n_frames * len(taper)].reshape(n_frames, -1) - np.float32(samples[0])
+    power = _band_powers(frames.astype(np.float32, copy=False) * (taper / np.float32(size)), bands)
+    # Above a codec's cut-off there is only its own rounding, which comes and goes.
+    power += _LEAKAGE * power.mean() + 1e-20
+    is_live = frames.max(axis=1) > frames.min(axis=1)
+    ceiling: Any = np.inf
+    if not is_live.all():
+        # Against a dropout, plain noise would be an event, so digital silence is left out. A sound
+        # that has no other background must then stand above the bands on both sides of it.
+        if is_live.sum() >= _FEWEST_FRAMES:
+            power = power[is_live]
+        level = np.pad(power.mean(axis=0), _NEIGHBOUR_DISTANCE, mode="edge")
+        ceiling = np.maximum(level[: -2 * _NEIGHBOUR_DISTANCE], level[2 * _NEIGHBOUR_DISTANCE :])
+    events = _over_events(power)
+    event = events.max(axis=0) / np.minimum(_quantile(events, _USUAL_QUANTILE), ceiling)
+    # A trill that never stops has no moment that stands out, but it has gaps.
+    trill = _quantile(power, _NOTE_QUANTILE) / _quantile(power, _GAP_QUANTILE) * _TRILL_ALLOWANCE
+    return float(10 * np.log10(max(event.max(), trill.max(), 1)))
+
+
+def band_peaks(rows: Array, rate: float) -> Array:
+    """Return the highest power of an event in each third-octave band of each row of samples."""
+    taper, bands = _analysis(rate, None)
+    n_frames = rows.shape[1] // len(taper)
+    if n_frames < _FRAMES_PER_EVENT:
+        return np.zeros((len(rows), 0))
+    frames = rows[:, : n_frames * len(taper)].reshape(len(rows), n_frames, -1)
+    events = _over_events(_band_powers(frames * taper, bands))
+    mean_power = (taper @ taper) * rows.var(axis=1)  # a hum may lie below all the bands
+    return events.max(axis=1) + _LEAKAGE * mean_power[:, None]
 
 
 @lru_cache(maxsize=16)
-def _analysis(rate: float, band: tuple[float, float] | None) -> tuple[Array, Array]:
+def _analysis(rate: float, band: Band | None) -> tuple[Array, Array]:
     """Return a frame's taper, and the matrix that averages its bins in third-octave bands."""
-    lowest, highest = band or (_LOWEST_HERTZ, np.inf)
-    seconds = max(_FRAME_SECONDS, _CYCLES_PER_FRAME / highest)
-    n = scipy.fft.next_fast_len(max(round(seconds * rate), 32), real=True)
-    first = max(2, int(_SKIRT * lowest * n / rate) if band else round(lowest * n / rate))
-    edges = [first if band else min(first, n // 4)]
-    last = round(min(highest * n / rate, n // 2))
-    while (edge := max(edges[-1] + _NARROWEST_BAND, round(edges[-1] * 2 ** (1 / 3)))) <= last:
-        edges.append(edge)
-    if band and edges[0] < n // 2 and (len(edges) == 1 or last >= edges[-1] + _NARROWEST_BAND):
-        edges.append(min(max(last, edges[0] + _NARROWEST_BAND), n // 2))
-    low, high, bins = np.array(edges[:-1]), np.array(edges[1:]), np.arange(n // 2 + 1)[:, None]
-    bands = ((low <= bins) & (bins < high)) / (high - low)
+    seconds = _FRAME_SECONDS if band is None else max(_FRAME_SECONDS, _CYCLES_PER_FRAME / band[1])
+    n = scipy.fft.next_fast_len(max(round(seconds * rate), _SHORTEST_FRAME), real=True)
+    edges = np.array(_band_edges(n, rate, band))
+    bins = np.arange(n // 2 + 1)[:, None]
+    bands = ((edges[:-1] <= bins) & (bins < edges[1:])) / np.diff(edges)
     return np.hanning(n).astype(np.float32), bands.astype(np.float32)
+
+
+def _band_edges(n: int, rate: float, band: Band | None) -> list[int]:
+    """Return bins of an FFT of `n`. A model's band is covered to its top, however narrow."""
+    if band is None:
+        first = max(_FIRST_BIN, round(_RUMBLE_HERTZ * n / rate))
+        return _third_octaves(min(first, n // 4), n // 2)
+    first = max(_FIRST_BIN, int(_SKIRT * band[0] * n / rate))
+    last = round(min(band[1] * n / rate, n // 2))
+    edges = _third_octaves(first, last)
+    if first < n // 2 and (len(edges) == 1 or last >= edges[-1] + _NARROWEST_BAND):
+        edges.append(min(max(last, first + _NARROWEST_BAND), n // 2))
+    return edges
+
+
+def _third_octaves(first: int, last: int) -> list[int]:
+    edges = [first]
+    while (edge := max(edges[-1] + _NARROWEST_BAND, round(edges[-1] * _BAND_RATIO))) <= last:
+        edges.append(edge)
+    return edges
 
 
 def _band_powers(tapered_frames: Array, bands: Array) -> Array:
@@ -42,47 +113,11 @@ def _band_powers(tapered_frames: Array, bands: Array) -> Array:
     return (spectra.real**2 + spectra.imag**2) @ bands
 
 
-def contrast(clip: Clip, band: tuple[float, float] | None) -> float:
-    """Return by how many decibels the most prominent sound exceeds its own band's usual level.
-
-    It listens between the two frequencies of `band`, or with None to all but rumble.
-    """
-    taper, bands = _analysis(clip.rate, band)
-    n_frames = clip.samples.shape[1] // len(taper)
-    samples = clip.samples[0]
-    if len(clip.samples) > 1:  # a channel that the model does not use may hold anything
-        samples = clip.samples[np.isfinite(clip.samples).all(axis=1)].mean(axis=0)
-    if n_frames < 4 or not bands.size or not (size := float(samples.max()) - float(samples.min())):
-        return 0.0
-    frames = samples[: n_frames * len(taper)].reshape(n_frames, -1) - np.float32(samples[0])
-    power = _band_powers(frames.astype(np.float32, copy=False) * (taper / np.float32(size)), bands)
-    # Above a codec's cut-off there is only its own rounding, which comes and goes.
-    power += _LEAKAGE * power.mean() + 1e-20
-    is_live, ceiling = frames.max(axis=1) > frames.min(axis=1), np.inf
-    if not is_live.all():
-        # Against a dropout, plain noise would be an event, so digital silence is left out. A sound
-        # that has no other background must then stand above the bands on both sides of it.
-        power = power[is_live | (is_live.sum() < 4)]
-        level = np.pad(power.mean(axis=0), 2, mode="edge")
-        ceiling = np.maximum(level[:-4], level[4:])
-    smooth = (power[:-2] + power[1:-1] + power[2:]) / 3
-    event = smooth.max(axis=0) / np.minimum(_quantile(smooth, 0.4), ceiling)
-    # A trill that never stops has no moment that stands out, but it has gaps.
-    trill = _quantile(power, 0.85) / _quantile(power, 0.25) * _TRILL_ALLOWANCE
-    return float(10 * np.log10(max(event.max(), trill.max(), 1)))
-
-
-def band_peaks(cells: Array, rate: float) -> Array:
-    """Return the highest power, over 60 ms, in each third-octave band of each row of samples."""
-    taper, bands = _analysis(rate, None)
-    n_frames = cells.shape[1] // len(taper)
-    if n_frames < 3:
-        return np.zeros((len(cells), 0))
-    frames = cells[:, : n_frames * len(taper)].reshape(len(cells), n_frames, -1)
-    power = _band_powers(frames * taper, bands)
-    smooth = power[:, :-2] + power[:, 1:-1] + power[:, 2:]
-    mean_power = 3 * (taper @ taper) * cells.var(axis=1)  # a hum may lie below all the bands
-    return smooth.max(axis=1) + _LEAKAGE * mean_power[:, None]
+def _over_events(power: Array) -> Array:
+    """Return the running mean of `(..., frames, bands)`."""
+    n_events = power.shape[-2] - _FRAMES_PER_EVENT + 1
+    shifted = (power[..., at : at + n_events, :] for at in range(_FRAMES_PER_EVENT))
+    return reduce(np.add, shifted) / _FRAMES_PER_EVENT
 
 
 def _quantile(values: Array, share: float) -> Array:
@@ -92,9 +127,9 @@ def _quantile(values: Array, share: float) -> Array:
 
 def presence(contrasts: Array) -> Array:
     """Return how far a window's evidence counts: hardly in noise, fully for a clear sound."""
-    return np.interp(contrasts, [NOISE_CONTRAST, CLEAR_CONTRAST], [0.01, 1])
+    return np.interp(contrasts, [NOISE_CONTRAST, CLEAR_CONTRAST], [_NOISE_EVIDENCE, 1])
 
 
 def prominence(contrasts: Array) -> Array:
     """Return a window's weight among those of its recording: its amplitude over the background."""
-    return 10 ** (np.minimum(contrasts, 60) / 20)
+    return 10 ** (np.minimum(contrasts, _HIGHEST_CONTRAST) / 20)

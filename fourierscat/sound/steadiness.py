@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.sound.activity import band_peaks
 
 WINDOW = 0.5  # seconds
@@ -39,7 +39,7 @@ class Steadiness:
             return None
         decibels = 10 * np.log10(np.concatenate(self._powers, dtype=float) + np.finfo(float).tiny)
         strays = decibels - np.quantile(decibels, 0.5, axis=0, method="lower")
-        levels, peaks = strays[:, :2], strays[:, 2:]
+        levels, peaks = np.split(strays, [2], axis=1)
         return bool((np.abs(levels) <= _LEVEL_TOLERANCE).all() and (peaks <= _PEAK_TOLERANCE).all())
 
 

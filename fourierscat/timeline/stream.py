@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array, as_samples, check_finite
+from fourierscat.core.samples import Array, check_finite
+from fourierscat.core.signals import as_samples
 from fourierscat.core.transformer import SignalTransformer
-from fourierscat.timeline.windows import Window, Windower
+from fourierscat.timeline.windows import Window, Windower, as_cases
 
 
 class WindowFeatures(NamedTuple):
@@ -36,7 +37,8 @@ class Stream:
         hop: float | None = None,
         rate: float | None = None,
     ) -> None:
-        self._transformer, self._n_channels = transformer, 0
+        self._transformer = transformer
+        self._n_channels = 0
         rate = rate or transformer.sample_rate_
         if rate is None:
             raise InputError("windows are in seconds, so a stream needs a rate")
@@ -62,6 +64,5 @@ class Stream:
     def _rows(self, windows: list[Window]) -> list[WindowFeatures]:
         if not windows:
             return []
-        has_rate = self._transformer.sample_rate_ is not None
-        rows = self._transformer.compute([w.clip if has_rate else w.clip.samples for w in windows])
+        rows = self._transformer.compute(as_cases(windows, self._transformer.is_for_sound_))
         return [WindowFeatures(w.start, w.end, row) for w, row in zip(windows, rows)]

@@ -3,17 +3,18 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 
 from fourierscat.core.errors import InputError, check_positive
 from fourierscat.core.limits import MAX_SAMPLE_RATE, MAX_SECONDS
-from fourierscat.core.signals import Array, Case, Clip, as_case
-from fourierscat.io.audio import AudioFile
+from fourierscat.core.samples import Array, Clip
+from fourierscat.core.signals import Case
+from fourierscat.core.sources import Source
 
 _TAIL = 0.1  # of a window: a shorter remainder gets no window of its own
 _SAMPLES_PER_BATCH = 2**20
+_WINDOWS_PER_BATCH = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,8 @@ class Windower:
         windows = []
         while (start := round(self._n_windows * self._hop)) + self._length <= self._n_samples:
             windows.append(self._window(start))
-            self._n_windows, self._covered = self._n_windows + 1, start + self._length
+            self._n_windows += 1
+            self._covered = start + self._length
         if windows or self._hop > self._length:
             self._chunks = [self._joined()[:, -self._length :]]
         return windows
@@ -80,33 +82,25 @@ class Windower:
         return Window(start / self._rate, Clip(held[:, at : at + self._length], self._rate))
 
 
-def cut(chunks: Iterable[Array], rate: float, window: float, hop: float | None) -> Iterator[Window]:
+def windows_of(
+    source: Source, window: float, hop: float | None, array_rate: float | None = None
+) -> Iterator[Window]:
+    rate = source.rate or array_rate
+    if rate is None:
+        raise InputError("windows are in seconds, so arrays need features with a sample_rate")
     windower = Windower(window, hop, rate)
-    for chunk in chunks:
+    for chunk in source.chunks():
         yield from windower.push(chunk)
     yield from windower.finish()
-
-
-def windows_of(
-    case: Case | AudioFile, window: float, hop: float | None, rate: float | None
-) -> Iterator[Window]:
-    """Cut any kind of case. `rate` is that of plain arrays."""
-    case = case if isinstance(case, AudioFile) else as_case(case, "the signal")
-    if isinstance(case, Path):
-        with AudioFile(case) as file:
-            yield from windows_of(file, window, hop, rate)
-        file.warn()
-    elif isinstance(case, AudioFile):
-        yield from cut(case.chunks(), case.rate, window, hop)
-    elif isinstance(case, Clip):
-        yield from cut([case.samples], case.rate, window, hop)
-    elif rate is None:
-        raise InputError("windows are in seconds, so arrays need features with a sample_rate")
-    else:
-        yield from cut([case], rate, window, hop)
 
 
 def in_batches(windows: Iterable[Window]) -> Iterator[list[Window]]:
     windows = iter(windows)
     for first in windows:
-        yield [first, *islice(windows, min(_SAMPLES_PER_BATCH // first.clip.samples.size, 255))]
+        n_more = min(_SAMPLES_PER_BATCH // first.clip.samples.size, _WINDOWS_PER_BATCH - 1)
+        yield [first, *islice(windows, n_more)]
+
+
+def as_cases(windows: list[Window], are_recordings: bool) -> list[Case]:
+    """Windows of a plain array stay plain, and so keep their channels apart."""
+    return [each.clip if are_recordings else each.clip.samples for each in windows]

@@ -10,6 +10,7 @@ import pytest
 
 import fourierscat as fs
 from fourierscat.core.locks import cached_property
+from fourierscat.core.threads import ordered_map
 from fourierscat.fourier.wavelets import Morlet
 
 pytestmark = [
@@ -88,3 +89,17 @@ def test_a_child_can_compute_a_property_that_the_parent_was_computing():
             return self.compute()
 
     assert exit_code_of_child(lambda pause: Lazy(pause).value, lambda: Lazy(int).value) == 0
+
+
+def test_threads_that_race_for_a_property_get_one_value():
+    both_computing = threading.Barrier(2)
+
+    class Lazy:
+        @cached_property
+        def value(self):
+            both_computing.wait(10)
+            return object()
+
+    lazy = Lazy()
+    first, second = ordered_map(lambda _: lazy.value, range(2), 2)
+    assert first is second

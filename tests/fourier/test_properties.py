@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import fourierscat as fs
 from fourierscat.fourier.execution import segments
+from fourierscat.fourier.execution.moments import Level
 from tests.sounds import make_signal, write_wav
 
 SMALL = {"J": (5, 7), "Q": (4, 1)}
@@ -172,8 +173,9 @@ def test_blocks_match_one_fft(nonlinearity, monkeypatch, rng, device):
     with monkeypatch.context() as patch:
         patch.setattr(segments, "_SHORTEST_BLOCK", 2**14)
         patch.setattr(segments, "_MARGINS_PER_BLOCK", 4)
-        tiers = fs.FourierScattering(**options).fit([x])._extractor.engine.tiers
-        blocks = list(segments.Cutter(tiers, 1.0).push(x[None]))
+        request = fs.FourierScattering(**options).fit([x])._extractor.request
+        found = segments.cut([x[None]], request, 1.0, lambda _: Level(n, 0, 1))
+        blocks = [segment for segment, _ in found if not any(segment.holds_ends)]
         assert len(blocks) > 5
         x[[block.origin + block.interior[0] for block in blocks]] += 300  # a click on every seam
         in_blocks, table = features(x, **options)

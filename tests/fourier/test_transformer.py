@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -152,3 +154,27 @@ def test_bad_signals_are_named():
     ]:
         with pytest.raises(ValueError, match=message):
             transformer.transform(bad)
+
+
+def test_averaging_far_wider_than_the_signal_still_gives_s(rng):
+    transformer = fs.FourierScattering(averaging=1e12, **SMALL).fit(rng.normal(size=(1, 50)))
+    assert "logS1_0_t0" in transformer.get_feature_names_out()
+
+
+@pytest.mark.parametrize("nonlinearity", ["power", "modulus"])
+def test_layers_hold_the_s_and_v_of_the_features(nonlinearity):
+    x = make_signal("bursts", 9000)
+    transformer = fs.FourierScattering(
+        nonlinearity=nonlinearity, scaling="raw", dtype="float64", **SMALL
+    )
+    row = dict(zip(transformer.fit([x]).get_feature_names_out(), transformer.transform([x])[0]))
+    layers = transformer.layers(x)
+    for order in 1, 2:
+        expected = [[row[symbol + name] for name in layers.paths[order]["name"]] for symbol in "SV"]
+        assert_allclose(layers.invariants[order], expected, rtol=1e-9)
+
+
+def test_layers_saved_without_s_and_v_still_have_them(tmp_path):
+    layers = fs.FourierScattering(boundary="periodic", **SMALL).layers(make_signal("bursts", 777))
+    replace(layers, invariants={}).save(tmp_path)
+    assert_allclose(fs.Layers.load(tmp_path).invariants[2], layers.invariants[2], rtol=1e-3)

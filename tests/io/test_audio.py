@@ -11,7 +11,7 @@ from scipy.io import wavfile
 import fourierscat as fs
 from fourierscat.core.errors import DamagedAudioWarning
 from fourierscat.io.files import AUDIO_SUFFIXES
-from fourierscat.jobs.runner.batch import Destination, Summary
+from fourierscat.jobs.runner.job import Job, Summary
 from tests.sounds import decode, encode, encode_streams, whistle, write_wav
 
 CODECS = {"flac": "flac", "mp3": "mp3", "opus": "libopus", "m4a": "aac", "aiff": "pcm_s16be"}
@@ -20,7 +20,7 @@ CODECS |= {"mp4": "aac", "m4b": "aac", "3gp": "aac", "caf": "alac"}
 
 
 def find_recordings(inputs):
-    return Destination("table.csv", "extract").find(inputs, AUDIO_SUFFIXES, Summary())
+    return Job("extract", inputs, "table.csv").find(AUDIO_SUFFIXES, Summary())
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,9 @@ from sklearn.preprocessing import FunctionTransformer
 import fourierscat as fs
 from fourierscat.fourier.extractor import Extractor
 from fourierscat.jobs.compare import compare
-from fourierscat.jobs.evaluate import cross_validate, make_folds
+from fourierscat.jobs.evaluate import cross_validate
 from fourierscat.jobs.labelled import Labelled, load_labelled
+from fourierscat.jobs.splits import make_folds
 from tests.jobs.conftest import LABELS, read_rows
 from tests.series import make_series, write_long_csv
 from tests.sounds import encode, whistle, write_wav

@@ -78,7 +78,7 @@ def fail(*_):
     raise fs.InputError("only here") if sys.argv[1] == "train" else RuntimeError("only here")
 
 if MPI.COMM_WORLD.rank == 1:
-    fs.LightWaveS.compute = Extractor.transform_file = Extractor.__init__ = fail
+    fs.LightWaveS.compute = Extractor.__init__ = fail
 main.run()
 """
 

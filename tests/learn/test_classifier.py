@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -7,7 +9,8 @@ from sklearn.svm import LinearSVC
 
 import fourierscat as fs
 from fourierscat.learn import selection
-from fourierscat.learn.heads import ForestHead, Scaler
+from fourierscat.learn.forest import ForestHead
+from fourierscat.learn.standardizer import Standardizer
 from tests.series import make_series
 
 SCATTERING = fs.FourierScattering(J=(4, 4), Q=(2, 1))
@@ -97,13 +100,13 @@ def test_two_transformers_each_find_their_own_channels_among_those_needed(rng):
         SCATTERING.fit(X).keep(["c1_logS1_2"]),
     )
     model = fs.SignalClassifier(n_features=2).fit(X, y)
-    model.adopt(model.classes_, [waves, scattering], model.head_, model.feature_importances_)
+    model.predictor_ = replace(model.predictor_, features=[waves, scattering])
     assert_array_equal(model.predict_proba(X[:, [1, 4]]), model.predict_proba(X))
 
 
 @pytest.mark.parametrize("preset", ["sensors", "paper-lightwaves"])
-def test_selection_in_blocks_finds_the_channel_that_matters(preset, monkeypatch):
-    monkeypatch.setattr(selection, "_BLOCK_COLUMNS", 3000)
+def test_selection_in_shards_finds_the_channel_that_matters(preset, monkeypatch):
+    monkeypatch.setattr(selection, "_SHARD_COLUMNS", 3000)
     model = fs.preset(preset).set_params(n_features=40).fit(*make_series(60, n_channels=30))
     assert model.channel_importances_.argmax() == 1
 
@@ -111,7 +114,10 @@ def test_selection_in_blocks_finds_the_channel_that_matters(preset, monkeypatch)
 def test_the_array_forest_votes_as_scikit_learns_does(rng):
     values, y = rng.normal(size=(80, 6)), rng.integers(3, size=80)
     forest = RandomForestClassifier(20, min_samples_leaf=3, class_weight="balanced").fit(values, y)
-    head, new = ForestHead.of(forest, Scaler(np.zeros(6), np.ones(6))), rng.normal(size=(50, 6))
+    head, new = (
+        ForestHead.of(forest, Standardizer(np.zeros(6), np.ones(6))),
+        rng.normal(size=(50, 6)),
+    )
     assert_allclose(head.probabilities(head.scores(new)), forest.predict_proba(new), atol=1e-6)
 
 

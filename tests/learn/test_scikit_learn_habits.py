@@ -19,6 +19,8 @@ from fourierscat.fourier.wavelets import Morlet
 from fourierscat.jobs.detect import find_detections
 from fourierscat.jobs.evaluate import cross_validate
 from fourierscat.jobs.labelled import Labelled
+from fourierscat.learn.preparing import prepare
+from fourierscat.learn.training import held_out_probabilities
 from tests.series import make_series
 from tests.sounds import whistle
 
@@ -66,10 +68,12 @@ def test_a_subset_keeps_the_order_that_it_is_asked_for(window):
     X, y = make_series(9, 1)
     features = fs.FourierScattering(3, 2, sample_rate=10)
     model = fs.SignalClassifier(features, None, window=window)
-    dataset, order = model.prepare(X), np.array([7, 2, 2, 0, 8, 4])
-    model.fit_dataset(dataset, y)
+    dataset, order = prepare(model, X), np.array([7, 2, 2, 0, 8, 4])
+    model.fit(X, y)
     assert_allclose(
-        model.predict_proba_dataset(dataset.subset(order)), model.predict_proba(X[order]), 1e-5
+        held_out_probabilities(model.predictor_, dataset.subset(order)),
+        model.predict_proba(X[order]),
+        1e-5,
     )
 
 

@@ -1,13 +1,11 @@
 """The little that lets one piece of code serve NumPy arrays and PyTorch tensors."""
 
 import sys
-from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from fourierscat.core.locks import cached_property
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 
 #: A NumPy array or a PyTorch tensor. Its first axis runs over a batch of single-channel signals.
 Values: TypeAlias = Any
@@ -37,23 +35,21 @@ def nonzero_or_one(values: Values) -> Values:
     return values + (values == 0)
 
 
-@dataclass(frozen=True, eq=False)
-class Moments:
-    """The mean and variance of `count` samples. Adding pools the samples."""
+def squared_modulus(values: Values) -> Values:
+    if isinstance(values, np.ndarray):
+        return values.real**2 + values.imag**2
+    return (values.real * values.real).addcmul(values.imag, values.imag)  # one pass fewer
 
-    count: float
-    mean: Values
-    variance: Values
 
-    def __add__(self, other: "Moments") -> "Moments":
-        share = other.count / (self.count + other.count)
-        step = other.mean - self.mean
-        variance = (1 - share) * self.variance + share * (other.variance + (1 - share) * step**2)
-        return Moments(self.count + other.count, self.mean + share * step, variance)
+def count_twins(bins: Array, length: int) -> Array:
+    """Return how often each bin of a real FFT counts in Parseval's sum (equation 28).
 
-    def scaled(self, gain: Values) -> "Moments":
-        return Moments(self.count, self.mean * gain, self.variance * gain * gain)
+    All but the first and Nyquist's have a twin at their negative frequency.
+    """
+    return np.where((bins == 0) | (2 * bins == length), 1.0, 2.0)
 
-    @cached_property
-    def deviation(self) -> Values:
-        return nonzero_or_one(self.variance) ** 0.5 * (self.variance > 0)
+
+def one_sided_power(bins: Values, first_bin: int, length: int) -> Values:
+    """Return Parseval's sum over some bins of a real FFT of `length`, from `first_bin` on."""
+    twins = count_twins(np.arange(first_bin, first_bin + bins.shape[-1]), length)
+    return (squared_modulus(bins) * like(bins, twins)).sum(axis=-1)

@@ -12,7 +12,7 @@ from functools import lru_cache
 import numpy as np
 
 from fourierscat.core.compiling import compiled
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.fourier.execution.segments import Segment, lost_to_fade
 
 # In spreads of the slowest filter past the first layer.
@@ -22,19 +22,19 @@ _FADE_DEVIATION = 0.2  # of its length: a fade rises much as a step blurred by t
 _REACH = math.sqrt(2 * math.log(1e4))  # deviations at which a Gaussian is cut
 
 
-def ends_of(segment: Segment, stretch: float) -> Array:
+def ends_of(segment: Segment) -> Array:
     """Return probes and steps, each for the start and the stop, as `(2, 2, bins)`.
 
     An end's level is the real inner product of its probe with an envelope's bins. That level times
     its step is what to subtract, once blurred as the envelope is.
     """
-    network = segment.tier.request.network
+    network = segment.network
     has_children = len(network.layers) > 1
     if not (has_children and network.evens_out_ends and any(segment.holds_ends)):
         return np.zeros((2, 2, 0), np.result_type(network.dtype, 1j))
     lost = lost_to_fade(segment.fade, network.power)
-    inside = segment.lead + lost, segment.lead + segment.samples.shape[1] - lost
-    spread = stretch / min(layer.widths[-1] for layer in network.layers[1:])
+    inside = segment.lead + lost, segment.lead + segment.n_samples - lost
+    spread = segment.rate_ratio / min(layer.widths[-1] for layer in network.layers[1:])
     return _ends(segment.length, inside, segment.fade, spread, segment.holds_ends, network.dtype)
 
 
@@ -74,9 +74,11 @@ def _falling_cosines(
     """
     # Every factor that depends on the bin is geometric too, which spares a sine for each.
     turns = np.exp(-1j * bin_width * np.array([1.0, span, first, last]))
-    one, whole, onwards, backwards = 1 + 0j, 1 + 0j, 1 + 0j, 1 + 0j
+    one = whole = onwards = backwards = 1 + 0j
     blur = (deviation * bin_width) ** 2
-    gain, ratio, change = 1.0, math.exp(-blur / 2), math.exp(-blur)
+    gain = 1.0
+    ratio = math.exp(-blur / 2)
+    change = math.exp(-blur)
     half = cmath.exp(0.5j * math.pi / span)
     for k in range(out.shape[1]):
         total = _geometric(1 - whole, one, span) / 2

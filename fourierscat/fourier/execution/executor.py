@@ -1,28 +1,24 @@
-"""What an executor of plans does, and which one a `device` means."""
+"""What an executor of plans does."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Protocol
 
-from fourierscat.core.errors import import_extra
-from fourierscat.core.signals import Array
-from fourierscat.fourier.execution.arrays import Moments, Values
-from fourierscat.fourier.execution.plan import Plan
+from fourierscat.core.samples import Array
+from fourierscat.fourier.execution.arrays import Values
+from fourierscat.fourier.execution.moments import Moments
 from fourierscat.fourier.execution.segments import Segment
 
 
-@dataclass(frozen=True, eq=False)
-class Outputs:
+class Outputs(NamedTuple):
     """A plan's results in float64, laid out as its steps say. What was not wanted means nothing.
 
     Moments are over the whole buffer, the envelope counting as zero outside a block's interior.
     Bins are Fourier-series coefficients: a DFT over its length.
     """
 
-    mean: Values
-    variance: Values
-    peak: Values
-    beyond: Values  # the part of the variance that lies past the SPECTRUM bins handed back
-    frames: Values  # (signals, paths with FRAMES, frames): integrals between successive edges
+    invariants: Any  # (signals, steps), by name
+    beyond: Values  # (signals, steps): the variance past the bins of `spectra`
+    frames: Values  # (signals, framed steps, frames): integrals between successive edges
     bands: Values
     spectra: Values
 
@@ -34,33 +30,29 @@ class Executor(Protocol):
     def load(self, samples: Array) -> Values:
         """Take `(signals, time)` samples to where this executor works."""
 
-    def moments(self, samples: Values) -> Moments:
-        """Return each signal's moments, exact for a constant."""
+    def moments(self, samples: Values) -> tuple[Values, Values]:
+        """Return each signal's mean and variance, exact for a constant."""
 
-    def spectrum(self, segment: Segment, offset: Values, gain: Values) -> Values:
-        """Fill a segment's buffer, times `gain`, and return its real FFT."""
+    def transform(self, segment: Segment, samples: Values, level: Moments) -> Values:
+        """Fill a segment's buffer with the samples at unit `level`, and return its real FFT."""
 
     def waveform(self, spectrum: Values, length: int) -> Values:
         """Invert a real FFT, of which only the first bins may be given."""
 
-    def cascade(
-        self,
-        plan: Plan,
-        spectrum: Values,
-        interior: tuple[int, int] | None,
-        edges: Array,
-        ends: Array,
-        n_threads: int,
-    ) -> Outputs:
-        """Run a plan on the real FFTs of signals of about unit level. `ends` are `ends_of`'s."""
+    def cascade(self, segment: Segment, spectrum: Values, n_threads: int) -> Outputs:
+        """Filter, square and measure along every path of the segment's plan."""
 
 
-def executor_for(device: str | None, dtype: str) -> Executor:
-    if device is None:
-        from fourierscat.fourier.execution.cpu.executor import NumbaExecutor
+class Walk(Protocol):
+    """The steps of `scattering.cascade`, for an executor that works on groups of paths."""
 
-        return NumbaExecutor(dtype)
-    import_extra("torch", "torch")
-    from fourierscat.fourier.execution.pytorch import TorchExecutor
+    layers: Sequence[Any]
 
-    return TorchExecutor(device, dtype)
+    def supports(self, layer: Any, parents: list[Values]) -> Iterable[tuple[Any, Values]]:
+        """Yield each group of a layer, with the bins of its parents' spectra that it filters."""
+
+    def square(self, group: Any, band: Values) -> Any: ...
+
+    def measure(self, group: Any, envelope: Any) -> None: ...
+
+    def transform(self, group: Any, envelope: Any) -> Values: ...

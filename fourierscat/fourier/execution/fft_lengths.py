@@ -6,7 +6,7 @@ is therefore taken in two steps, down the columns of a matrix and then along eac
 
 import numpy as np
 
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 
 # Cost per point of FFTW's estimated plans with AVX, relative to its best. Only the ranking matters.
 _ROW_COSTS = {
@@ -38,6 +38,11 @@ _OTHER_COSTS = 1.0  # of filtering, rectifying and the way back
 STRIP = 64
 
 
+def _total_cost(option: tuple[int, int, float]) -> float:
+    length, _, cost_per_point = option
+    return length * (cost_per_point + _OTHER_COSTS)
+
+
 def _quickest_splits() -> dict[int, int]:
     """Return the row count for each length that no longer one beats."""
     options = [(width, 1, cost) for width, cost in _ROW_COSTS.items()] + [
@@ -47,7 +52,7 @@ def _quickest_splits() -> dict[int, int]:
         if width >= 512 and width % STRIP == 0
     ]
     splits: dict[int, int] = {}
-    for length, rows, _ in sorted(options, key=lambda o: o[0] * (o[2] + _OTHER_COSTS)):
+    for length, rows, _ in sorted(options, key=_total_cost):
         if length > max(splits, default=0):
             splits[length] = rows
     return splits

@@ -7,19 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from fourierscat.core.locks import cached_property, fork_safe_lock
-from fourierscat.core.signals import Array
-from fourierscat.fourier.execution import fft_lengths as lengths
+from fourierscat.core.samples import Array
+from fourierscat.fourier.execution.fft_lengths import band_length
+from fourierscat.fourier.execution.request import WANTED, Request, Tier
+from fourierscat.fourier.execution.segments import Segment, padded_length
+from fourierscat.fourier.invariants import OTHER_INVARIANTS
 from fourierscat.fourier.paths import Network
 
-# What is wanted of a path. BAND and SPECTRUM hand back its bins before and after the nonlinearity.
-MEAN, VARIANCE, PEAK, FRAMES, BAND, SPECTRUM, CHILDREN = (1 << bit for bit in range(7))
-SILENT = 1e-30  # a band's power below this, relative to its parent's, would underflow float32
+SILENT_POWER = 1e-30  # a band's power below this, relative to its parent's, would underflow float32
 
+#: What an executor does for one path.
 STEP = np.dtype(
     [
         ("order", "i8"),
         ("parent", "i8"),  # the parent's step, or -1
-        ("wanted", "i8"),
+        ("parent_grid", "i8"),  # the length of the FFT that gave the parent's spectrum
         ("start", "i8"),  # the support, in bins of the parent's spectrum
         ("count", "i8"),
         ("weights_at", "i8"),
@@ -32,38 +34,29 @@ STEP = np.dtype(
         ("frames_at", "i8"),
         ("ramp", "f8"),  # half the crossfade between two blocks, in samples
         ("blur", "f8"),  # the deviation of the Gaussian that smears a step, times a bin's width
-    ]
+        ("wanted", WANTED),
+        ("has_children", "?"),
+        ("needs_spectrum", "?"),
+        ("needs_time_order", "?"),
+        ("needs_envelope", "?"),  # for more than the mean of a power, which Parseval gives
+    ],
+    align=True,
 )
 
 _RAMP_SPREADS = 1.5
 _SHORTEST_COARSE_GRID = 512
+# A modulus is not band-limited, and its aliases average out less over a narrow band.
+_MODULUS_POINTS_PER_BIN = 8
+_MODULUS_EXTRA_POINTS = 32
 _FINE_MODULUS_GRID = 2048
+_AUDIBLE_WIDTHS = 3  # past its centre, up to which a child listens to its parent's modulus
 _CACHE_BYTES = 96 * 2**20
-
-
-@dataclass(frozen=True, eq=False)
-class Request:
-    """What to compute for each path of a network, as a sum of the flags above.
-
-    `reach` is how far each SPECTRUM goes, in radians per sample; None is all of it. `coarse`
-    allows the last layer a second, smaller grid.
-    """
-
-    network: Network
-    wanted: Array
-    coarse: bool = False
-    reach: float | None = None
-
-    @cached_property
-    def paths(self) -> Array:
-        """The paths to visit, in the order of a plan's steps."""
-        needed = self.network.with_ancestors(self.wanted != 0)
-        return self.network.depth_first[needed[self.network.depth_first]]
+_CACHE_PLANS = 256
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """The steps of a request, for a signal of `length` samples."""
+    """The steps of a tier, for a buffer of `length` samples."""
 
     length: int
     power: bool
@@ -72,100 +65,138 @@ class Plan:
     weights: Array
 
     @cached_property
-    def output_sizes(self) -> tuple[int, int, int]:
-        """Return the number of BAND bins, of SPECTRUM bins and of paths with FRAMES."""
-        wanted = self.steps["wanted"]
-        return (
-            int(self.steps["count"][wanted & BAND != 0].sum()),
-            int(self.steps["spectrum_bins"].sum()),
-            int(np.count_nonzero(wanted & FRAMES)),
-        )
+    def n_band_bins(self) -> int:
+        return int(self.steps["count"][self.steps["wanted"]["band"]].sum())
+
+    @cached_property
+    def n_spectrum_bins(self) -> int:
+        return int(self.steps["spectrum_bins"].sum())
+
+    @cached_property
+    def n_framed(self) -> int:
+        return int(self.steps["wanted"]["frames"].sum())
 
     @property
     def multiply_accumulates(self) -> float:
         """Count four per FFT butterfly, and one per real product of a weight or a square."""
-        grid, wanted = self.steps["coarse_grid"], self.steps["wanted"]
-        inverse = (wanted != MEAN) | (not self.power)
-        n_ffts = inverse + 0.5 * (wanted & (CHILDREN | SPECTRUM) != 0)
-        cascade = 4 * self.steps["count"] + grid * (3 * inverse + 2 * n_ffts * np.log2(grid))
-        return float(cascade.sum() + self.length * math.log2(max(self.length, 1)))
+        steps = self.steps
+        grid = steps["coarse_grid"]
+        fft = 2 * grid * np.log2(grid)
+        is_squared = steps["needs_envelope"] | steps["wanted"]["band"] | (not self.power)
+        filtering = 4 * steps["count"].sum()
+        squaring = (fft + 3 * grid)[is_squared].sum()
+        transforming = fft[steps["needs_spectrum"]].sum() / 2
+        first_fft = self.length * math.log2(max(self.length, 1))
+        return float(first_fft + filtering + squaring + transforming)
 
 
-def last_bin(length: int, stretch: float) -> int:
+def count_arithmetic(request: Request, n_samples: int) -> float:
+    """Return the multiply-accumulates for one signal at the network's rate, taken whole."""
+    plans = (make_plan(tier, padded_length(tier, n_samples, 1.0), 1.0) for tier in request.tiers)
+    return sum(plan.multiply_accumulates for plan in plans)
+
+
+def last_bin(length: int, rate_ratio: float) -> int:
     """Return the last bin that lies below both the signal's Nyquist frequency and the network's."""
-    return math.floor(length / (2 * max(stretch, 1)) + 1e-9)
+    return math.floor(length / (2 * max(rate_ratio, 1)) + 1e-9)
 
 
-def make_plan(request: Request, length: int, stretch: float) -> Plan:
-    """Plan for a signal with `stretch` samples to each sample at the network's rate."""
-    network, paths = request.network, request.paths
-    bin_width = 2 * math.pi * stretch / length
-    top = last_bin(length, stretch)
+def make_plan(tier: Tier, length: int, rate_ratio: float) -> Plan:
+    """Plan for a signal with `rate_ratio` samples to each sample at the network's rate."""
+    network = tier.request.network
+    bin_width = 2 * math.pi * rate_ratio / length
 
     # Geometry is settled for the whole network, so that pruning cannot change a value.
     steps = np.zeros(len(network), STEP)
-    steps["order"], steps["wanted"] = network.order, request.wanted
-    steps["wanted"][network.parent[paths]] |= CHILDREN
-    steps["bins"][0] = top + 1
-    steps["ramp"] = _RAMP_SPREADS * network.spread * stretch
-    steps["blur"] = network.spread * stretch * (2 * math.pi / length) / math.sqrt(2)
-    visited = np.zeros(len(network), bool)
-    visited[paths] = True
+    steps["order"] = network.order
+    steps["ramp"] = _RAMP_SPREADS * network.spread * rate_ratio
+    steps["blur"] = network.spread * rate_ratio * (2 * math.pi / length) / math.sqrt(2)
+    steps["grid"][0] = length
+    steps["bins"][0] = last_bin(length, rate_ratio) + 1
     weights: list[Array] = []
-    for depth, layer in enumerate(network.layers):
-        starts, counts = layer.supports(bin_width, top)
-        here = np.flatnonzero(network.order == depth + 1)
-        index = network.filters[here, depth]
-        count = np.clip(steps["bins"][network.parent[here]] - starts[index], 0, counts[index])
-        steps["start"][here], steps["count"][here] = starts[index], count
-        grid = steps["grid"][here] = _grids(request, depth, here, count, bin_width, length)
-        steps["bins"][here] = count if network.power else np.where(count, grid // 2 + 1, 0)
-        if request.coarse and depth == len(network.layers) - 1 > 0:
-            grid = np.minimum(grid, _coarse_grids(request, index, count, bin_width))
-        steps["coarse_grid"][here] = grid
-        # Paths that end in one filter share its weights.
-        longest = np.zeros(len(counts), np.int64)
-        np.maximum.at(longest, index, count)
-        longest[np.bincount(index[visited[here]], minlength=len(counts)) == 0] = 0
-        steps["weights_at"][here] = sum(map(len, weights)) + _offsets(longest)[index]
-        weights.append(layer.weights(bin_width, starts, longest, network.dtype))
+    for depth in range(len(network.layers)):
+        weights.append(_plan_layer(steps, tier, depth, bin_width, sum(map(len, weights))))
 
-    step_of = np.full(len(network), -1)
-    step_of[paths] = np.arange(len(paths))
-    steps["parent"] = step_of[network.parent]
-    steps = steps[paths]
-    kept = steps["bins"] if request.reach is None else int(request.reach / bin_width) + 1
-    steps["spectrum_bins"] = np.where(steps["wanted"] & SPECTRUM, kept, 0)
-    steps["spectrum_at"] = _offsets(steps["spectrum_bins"])
-    steps["band_at"] = _offsets(np.where(steps["wanted"] & BAND, steps["count"], 0))
-    steps["frames_at"] = _offsets(steps["wanted"] & FRAMES != 0)
+    step_of_path = np.full(len(network), -1)
+    step_of_path[tier.paths] = np.arange(len(tier.paths))
+    steps["parent"] = step_of_path[network.parent]
+    steps["parent_grid"] = steps["grid"][network.parent]
+    steps["wanted"] = tier.wanted
+    steps["has_children"][network.parent[tier.paths]] = True
+    steps = steps[tier.paths]
+    _plan_outputs(steps, tier.request, bin_width)
     return Plan(length, network.power, network.dtype, steps, np.concatenate(weights))
+
+
+def _plan_layer(steps: Array, tier: Tier, depth: int, bin_width: float, weights_at: int) -> Array:
+    """Fill in the supports and grids of one layer's paths, and return its filters' weights."""
+    request = tier.request
+    network = request.network
+    layer = network.layers[depth]
+    paths = np.flatnonzero(network.order == depth + 1)
+    filters = network.filters[paths, depth]
+    starts, counts = layer.supports(bin_width, steps["bins"][0] - 1)
+    count = np.clip(steps["bins"][network.parent[paths]] - starts[filters], 0, counts[filters])
+    grid = _grids(request, depth, count, bin_width, steps["grid"][0])
+    steps["start"][paths] = starts[filters]
+    steps["count"][paths] = count
+    steps["grid"][paths] = grid
+    steps["bins"][paths] = count if network.power else np.where(count, grid // 2 + 1, 0)
+    if request.allows_coarse_grids and depth == len(network.layers) - 1 > 0:
+        grid = np.minimum(grid, _coarse_grids(request, filters, count, bin_width))
+    steps["coarse_grid"][paths] = grid
+
+    # Paths that end in one filter share its weights.
+    longest = np.zeros(len(counts), np.int64)
+    np.maximum.at(longest, filters, count)
+    visited = tier.paths[network.order[tier.paths] == depth + 1]
+    longest[np.bincount(network.filters[visited, depth], minlength=len(counts)) == 0] = 0
+    steps["weights_at"][paths] = weights_at + _offsets(longest)[filters]
+    return layer.weights(bin_width, starts, longest, network.dtype)
+
+
+def _plan_outputs(steps: Array, request: Request, bin_width: float) -> None:
+    """Fill in what each step must compute, and where its results go."""
+    wanted = steps["wanted"]
+    steps["needs_spectrum"] = steps["has_children"] | wanted["spectrum"]
+    for name in "frames", *OTHER_INVARIANTS:
+        steps["needs_time_order"] |= wanted[name]
+    steps["needs_envelope"] = (
+        wanted["dispersion"] | steps["needs_spectrum"] | steps["needs_time_order"]
+    )
+    n_kept = int(request.averaging.reach / bin_width) + 1 if request.averaging else steps["bins"]
+    steps["spectrum_bins"] = np.where(wanted["spectrum"], n_kept, 0)
+    steps["spectrum_at"] = _offsets(steps["spectrum_bins"])
+    steps["band_at"] = _offsets(np.where(wanted["band"], steps["count"], 0))
+    steps["frames_at"] = _offsets(wanted["frames"])
 
 
 def _offsets(sizes: Array) -> Array:
     return np.cumsum(sizes) - sizes
 
 
-def _grids(
-    request: Request, depth: int, paths: Array, count: Array, bin_width: float, length: int
-) -> Array:
+def _grids(request: Request, depth: int, count: Array, bin_width: float, length: int) -> Array:
     """Return the number of points at which to evaluate the envelopes of one layer."""
     network = request.network
-    points = 2 * count - 1  # exact for a power and for its square
+    points = 2 * count - 1  # exact for a power and for its square (equation 22)
     if not network.power:
-        # A modulus is not band-limited. Its aliases average out less over a narrow band.
-        points = np.maximum(points, np.minimum(8 * count + 32, _FINE_MODULUS_GRID))
-        if depth + 1 < len(network.layers):  # the grid must hold what the children listen to
-            children, below = np.flatnonzero(network.order == depth + 2), network.layers[depth + 1]
-            audible = np.minimum((below.centres + 3 * below.widths) / bin_width, length)
-            heard = np.zeros(len(network))
-            np.maximum.at(
-                heard, network.parent[children], audible[network.filters[children, depth + 1]]
-            )
-            points = np.maximum(points, 2 * heard[paths].astype(int))
-            if not request.coarse:  # a maximum does not average its parent's aliases away
+        fine = _MODULUS_POINTS_PER_BIN * count + _MODULUS_EXTRA_POINTS
+        points = np.maximum(points, np.minimum(fine, _FINE_MODULUS_GRID))
+        if depth + 1 < len(network.layers):
+            points = np.maximum(points, 2 * _bins_heard(network, depth, bin_width, length))
+            if not request.allows_coarse_grids:  # a maximum does not average aliases away
                 points = points * 3 // 2
-    return np.minimum(lengths.band_length(points), length)  # no finer than the signal itself
+    return np.minimum(band_length(points), length)  # no finer than the signal itself
+
+
+def _bins_heard(network: Network, depth: int, bin_width: float, length: int) -> Array:
+    """Return, for each path of one layer, the bins of its envelope that its children listen to."""
+    below = network.layers[depth + 1]
+    children = np.flatnonzero(network.order == depth + 2)
+    audible = np.minimum((below.centres + _AUDIBLE_WIDTHS * below.widths) / bin_width, length)
+    heard = np.zeros(len(network))
+    np.maximum.at(heard, network.parent[children], audible[network.filters[children, depth + 1]])
+    return heard[network.order == depth + 1].astype(int)
 
 
 def _coarse_grids(request: Request, filters: Array, count: Array, bin_width: float) -> Array:
@@ -173,31 +204,38 @@ def _coarse_grids(request: Request, filters: Array, count: Array, bin_width: flo
 
     For a flat spectrum, that square's is twice as wide as the filter, and is cut at epsilon too.
     """
-    network, layer = request.network, request.network.layers[-1]
+    layer = request.network.layers[-1]
     reach = np.maximum(layer.highs - layer.centres, layer.centres - layer.lows)[filters]
-    shortest = _SHORTEST_COARSE_GRID if network.power else _FINE_MODULUS_GRID
     points = np.minimum(np.ceil(2 * reach / bin_width).astype(int), 2 * count)
-    smoothed = 2 * int(
-        (request.reach or 0) / bin_width
-    )  # these low bins must stay clear of aliases
-    return lengths.band_length(np.maximum(points, np.maximum(count + smoothed, shortest)))
+    # The low bins that are smoothed must stay clear of aliases.
+    n_smoothed = int(request.averaging.reach / bin_width) if request.averaging else 0
+    points = np.maximum(points, count + 2 * n_smoothed)
+    shortest = _SHORTEST_COARSE_GRID if request.network.power else _FINE_MODULUS_GRID
+    return band_length(np.maximum(points, shortest))
 
 
-_plans: OrderedDict[tuple[Request, int, float], Plan] = OrderedDict()
+_plans: OrderedDict[tuple, Plan] = OrderedDict()
 _plans_lock = fork_safe_lock()
 
 
-def cached_plan(request: Request, length: int, stretch: float) -> Plan:
-    """Return `make_plan`'s result, from among the latest ones where possible."""
-    key = request, length, stretch
+def plan_for(segment: Segment) -> Plan:
+    """Return a segment's plan. The latest are kept, and serve any transformer of the same shape."""
+    key = segment.tier.key, segment.length, segment.rate_ratio
     with _plans_lock:
-        if key not in _plans:
-            _plans[key] = make_plan(*key)
-            # The newest two stay whatever their size: one signal may need both.
-            while len(_plans) > 2 and (
-                len(_plans) > 256
-                or sum(p.weights.nbytes + p.steps.nbytes for p in _plans.values()) > _CACHE_BYTES
-            ):
-                _plans.popitem(last=False)
-        _plans.move_to_end(key)
-        return _plans[key]
+        plan = _plans.pop(key, None)
+        if plan is None:
+            plan = make_plan(segment.tier, segment.length, segment.rate_ratio)
+            _make_room_for(plan)
+        _plans[key] = plan
+    return plan
+
+
+def _make_room_for(plan: Plan) -> None:
+    n_bytes = sum(map(_count_bytes, [plan, *_plans.values()]))
+    # The newest two stay whatever their size: one signal may need both.
+    while len(_plans) > 1 and (len(_plans) >= _CACHE_PLANS or n_bytes > _CACHE_BYTES):
+        n_bytes -= _count_bytes(_plans.popitem(last=False)[1])
+
+
+def _count_bytes(plan: Plan) -> int:
+    return plan.weights.nbytes + plan.steps.nbytes

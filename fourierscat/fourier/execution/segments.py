@@ -1,8 +1,8 @@
-"""How a signal of any length becomes FFT buffers: tiers, padding, fades and blocks."""
+"""How a signal of any length becomes FFT buffers: padding, fades and blocks."""
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -10,75 +10,72 @@ import numpy as np
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.limits import MAX_FFT_LENGTH
-from fourierscat.core.signals import Array
-from fourierscat.fourier.execution import fft_lengths as lengths
-from fourierscat.fourier.execution.arrays import Moments, Values, namespace
-from fourierscat.fourier.execution.plan import Request
+from fourierscat.core.samples import Array
+from fourierscat.fourier.execution.arrays import Values, namespace
+from fourierscat.fourier.execution.fft_lengths import signal_length
+from fourierscat.fourier.execution.moments import Level
+from fourierscat.fourier.execution.request import Request, Tier
 from fourierscat.fourier.paths import GAP_SPREADS, Network
 
 _MARGIN_SPREADS = 5
 _RINGING = 4096  # the top filter's edge at Nyquist rings for much longer than its spread
 _MARGINS_PER_BLOCK = 20
 _SHORTEST_BLOCK = 2**18
-_SLOW_TIER_WIDTH = 1 / 32
-_FADE_SECONDS, _FADE_SAMPLES = 0.01, 480
+_HOPS_HELD = 1.5  # half a hop stays in reserve, so that the last block is never mostly margin
+_FEWEST_FRAMES = 8  # for which it pays to pad to a whole number of them
+_FADE_SECONDS = 0.01
+_FADE_SAMPLES = 480  # the same at 48 kHz, for signals with no rate
 _FADES_PER_CLIP = 50  # at least, so that an event near the end of a short clip is still heard
 _FIRST_FADES_PER_CLIP = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Tier:
-    """Paths that share a buffer. `spread` is that of the slowest, pruned away or not.
-
-    Frames `hop` apart are cheapest if they divide the buffer.
-    """
-
-    request: Request
-    spread: float
-    hop: int = 1
-
-
-def split_tiers(request: Request, extra_spread: float = 0, hop: int = 1) -> tuple[Tier, ...]:
-    """Separate the narrowest first-layer filters, which do 3 % of the work.
-
-    They need the longest padding, which the others are then spared.
-    """
-    network = request.network
-    spread = np.hypot(network.spread, extra_spread)
-    width = network.along_paths("widths")[:, 0]
-    slow = width < _SLOW_TIER_WIDTH * width[1]
-    if network.periodic or spread.max() < 1.5 * spread[~slow].max():
-        return (Tier(request, spread.max(), hop),)
-    fast_tier, slow_tier = (
-        Tier(replace(request, wanted=request.wanted * part), spread[part].max(), hop)
-        for part in (~slow, slow)
-    )
-    return (fast_tier, slow_tier) if len(slow_tier.request.paths) else (fast_tier,)
-
-
-@dataclass(frozen=True, eq=False)
 class Segment:
-    """One buffer of `length`: `lead` zeros, then `samples` less `offset` and faded, then zeros.
+    """One buffer of `length`: `lead` zeros, then `n_samples` centred and faded, then zeros.
 
     Position 0 is sample `origin` of the signal. A block answers for the positions in `interior`;
-    a whole signal has none, and answers for all. An `offset` of None is the samples' own mean.
+    a whole signal has none, and answers for all.
     """
 
     tier: Tier
-    samples: Values
+    rate_ratio: float
+    n_samples: int
     length: int
     fade: float
-    offset: Values | None
+    signal_level: Level | None = None  # of the whole signal, if this segment holds an end of it
     lead: int = 0
     origin: int = 0
     interior: tuple[int, int] | None = None
     holds_ends: tuple[bool, bool] = (True, True)  # whether the signal starts here, and stops
 
     @property
+    def network(self) -> Network:
+        return self.tier.request.network
+
+    @property
+    def is_whole(self) -> bool:
+        return self.interior is None
+
+    @property
+    def is_of_first_tier(self) -> bool:
+        """Each tier sees all of the signal, so the first alone measures the signal itself."""
+        return self.tier is self.tier.request.tiers[0]
+
+    @property
     def own_samples(self) -> tuple[int, int]:
         """The positions that hold samples for which this segment answers."""
         begin, end = self.interior or (0, self.length)
-        return max(begin, self.lead), min(end, self.lead + self.samples.shape[1])
+        return max(begin, self.lead), min(end, self.lead + self.n_samples)
+
+    def frames(self) -> tuple[int, Array]:
+        """Return the number of the first frame that it has a share of, and the frames' edges."""
+        if self.tier.request.frame_length is None:
+            return 0, np.zeros(0)
+        begin, end = self.own_samples
+        frame = self.tier.request.frame_length * self.rate_ratio
+        first = int((self.origin + begin) // frame)
+        numbers = np.arange(first, math.ceil((self.origin + end) / frame) + 1)
+        return first, np.clip(numbers * frame - self.origin, begin, end)
 
 
 @lru_cache(maxsize=64)
@@ -86,14 +83,14 @@ def fade_in(n_samples: float) -> Array:
     return np.sin(math.pi / 2 * np.arange(0.5, n_samples) / (n_samples or 1)) ** 2
 
 
-def fade_length(network: Network, n_samples: float, stretch: float) -> float:
+def fade_length(network: Network, n_samples: float, rate_ratio: float) -> float:
     """Return over how many samples each end of a signal is faded."""
     if network.periodic:
         return 0
     longest = _FADE_SAMPLES if network.rate is None else _FADE_SECONDS * network.rate
     if network.has_first_edges:
-        return int(min(round(longest * stretch), n_samples / _FIRST_FADES_PER_CLIP))
-    return min(longest * stretch, n_samples / _FADES_PER_CLIP)
+        return int(min(round(longest * rate_ratio), n_samples / _FIRST_FADES_PER_CLIP))
+    return min(longest * rate_ratio, n_samples / _FADES_PER_CLIP)
 
 
 def lost_to_fade(fade: float, power: bool) -> float:
@@ -101,13 +98,15 @@ def lost_to_fade(fade: float, power: bool) -> float:
     return fade * (5 / 8 if power else 1 / 2)
 
 
-def padded_length(tier: Tier, n_samples: int, stretch: float) -> int:
-    if tier.request.network.periodic:
-        length = n_samples
-    else:
-        gap = max(GAP_SPREADS * tier.spread * stretch, _RINGING)
-        hop = tier.hop if stretch == 1 and 8 * tier.hop < n_samples else 1
-        length = hop * lengths.signal_length((n_samples + min(gap, n_samples)) / hop)
+def padded_length(tier: Tier, n_samples: int, rate_ratio: float) -> int:
+    length = n_samples
+    if not tier.request.network.periodic:
+        gap = max(GAP_SPREADS * tier.spread * rate_ratio, _RINGING)
+        # Frames are cheapest if they divide the buffer.
+        hop = tier.request.averaging.hop if tier.request.averaging else 1
+        if rate_ratio != 1 or _FEWEST_FRAMES * hop >= n_samples:
+            hop = 1
+        length = hop * signal_length((n_samples + min(gap, n_samples)) / hop)
     _check_length(length)
     return length
 
@@ -120,93 +119,133 @@ def _check_length(length: int) -> None:
         )
 
 
-def _margin(tier: Tier, stretch: float) -> int:
-    return max(math.ceil(_MARGIN_SPREADS * tier.spread * stretch), _RINGING)
+def _margin(tier: Tier, rate_ratio: float) -> int:
+    return max(math.ceil(_MARGIN_SPREADS * tier.spread * rate_ratio), _RINGING)
 
 
 def _block_length(margin: int) -> int:
-    return lengths.signal_length(max(_SHORTEST_BLOCK, _MARGINS_PER_BLOCK * margin))
+    return signal_length(max(_SHORTEST_BLOCK, _MARGINS_PER_BLOCK * margin))
 
 
 def longest_buffer(tier: Tier) -> int:
     """Return about the most samples that a tier takes at once when it works in blocks."""
-    return 3 * _block_length(_margin(tier, 1.0)) // 2
+    return int(_HOPS_HELD * _block_length(_margin(tier, 1.0)))
 
 
-class Cutter:
-    """Turns a signal that arrives in chunks into segments, holding only what is still needed.
+def cut(
+    chunks: Iterable[Values],
+    request: Request,
+    rate_ratio: float,
+    level_of: Callable[[Values], Level],
+) -> Iterator[tuple[Segment, Values]]:
+    """Yield each tier's segments, with their samples, in one pass that holds only what is needed.
 
-    Only the first and the last block depend on the whole signal, through its mean. They wait for
-    `finish`, so one pass over a file is enough. With `keeps_whole`, the signal is never cut.
+    Only the first and the last block depend on the whole signal, through its mean. They come last.
     """
+    held = _HeldSamples()
+    blocks: list[_Blocks] = []
+    level = None
+    for chunk in chunks:
+        level = level_of(chunk) if level is None else level.followed_by(level_of(chunk))
+        held.append(chunk)
+        if held.end > _SHORTEST_BLOCK and not request.keeps_whole:
+            blocks = blocks or [_Blocks(tier, rate_ratio, held) for tier in request.tiers]
+            for each in blocks:
+                yield from each.inner_blocks()
+            held.drop_before(min(each.first_needed for each in blocks))
+        _check_length(held.end - held.begin)
 
-    def __init__(self, tiers: tuple[Tier, ...], stretch: float, keeps_whole: bool = False) -> None:
-        self._tiers = tiers
-        self._stretch = stretch
-        self._keeps_whole = keeps_whole
-        self._network = tiers[0].request.network
-        self._fade = fade_length(self._network, math.inf, stretch)
+    assert level is not None
+    begun = {each.tier: each for each in blocks if each.has_begun}
+    for tier in request.tiers:
+        if tier in begun:
+            yield from begun[tier].outer_blocks(level)
+        else:
+            fade = fade_length(request.network, held.end, rate_ratio)
+            length = padded_length(tier, held.end, rate_ratio)
+            yield (
+                Segment(tier, rate_ratio, held.end, length, fade, level),
+                held.between(0, held.end),
+            )
+
+
+class _HeldSamples:
+    """The chunks of a signal from sample `begin` to sample `end`."""
+
+    def __init__(self) -> None:
         self._chunks: deque[tuple[int, Values]] = deque()
-        self._n_samples = 0
-        self._begin = {tier: -self._overhang(tier) for tier in tiers}
-        self._first: dict[Tier, Segment] = {}
+        self.begin = 0
+        self.end = 0
 
-    def _overhang(self, tier: Tier) -> int:
-        return math.ceil(GAP_SPREADS * tier.spread * self._stretch)
+    def append(self, chunk: Values) -> None:
+        self._chunks.append((self.end, chunk))
+        self.end += chunk.shape[1]
 
-    def _margin(self, tier: Tier) -> int:
-        return _margin(tier, self._stretch) + math.ceil(self._fade)
-
-    def _hop(self, tier: Tier) -> int:
-        return _block_length(self._margin(tier)) - 2 * self._margin(tier)
-
-    def push(self, chunk: Values) -> Iterator[Segment]:
-        self._chunks.append((self._n_samples, chunk))
-        self._n_samples += chunk.shape[1]
-        if self._n_samples > _SHORTEST_BLOCK and not self._keeps_whole:
-            for tier in self._tiers:
-                hop = self._hop(tier)
-                # Half a hop stays in reserve, so that the last block is never mostly margin.
-                while self._begin[tier] + 1.5 * hop < self._n_samples:
-                    block = self._block(tier, self._begin[tier] + hop, None)
-                    if self._first.setdefault(tier, block) is not block:
-                        yield block
-        needed = min(self._begin[tier] - self._margin(tier) for tier in self._tiers)
-        while len(self._chunks) > 1 and self._chunks[1][0] <= needed:
+    def drop_before(self, sample: int) -> None:
+        while len(self._chunks) > 1 and self._chunks[1][0] <= sample:
             self._chunks.popleft()
-        _check_length(self._n_samples - self._chunks[0][0])
+        self.begin = self._chunks[0][0]
 
-    def finish(self, level: Moments) -> Iterator[Segment]:
-        n = self._n_samples
-        for tier in self._tiers:
-            if tier not in self._first:
-                fade = fade_length(self._network, n, self._stretch)
-                length = padded_length(tier, n, self._stretch)
-                yield Segment(tier, self._gather(0, n), length, fade, level.mean)
-                continue
-            yield replace(self._first[tier], offset=level.mean, holds_ends=(True, False))
-            last = self._block(tier, n + self._overhang(tier), level.mean)
-            yield replace(last, holds_ends=(False, True))
-
-    def _block(self, tier: Tier, end: int, offset: Values | None) -> Segment:
-        margin = self._margin(tier)
-        origin, self._begin[tier] = self._begin[tier] - margin, end
-        return Segment(
-            tier,
-            self._gather(max(origin, 0), min(end + margin, self._n_samples)),
-            length=lengths.signal_length(end + margin - origin),
-            fade=self._fade,
-            offset=offset,
-            lead=max(-origin, 0),
-            origin=origin,
-            interior=(margin, end - origin),
-            holds_ends=(False, False),
-        )
-
-    def _gather(self, begin: int, end: int) -> Values:
-        pieces = [
+    def between(self, begin: int, end: int) -> Values:
+        parts = [
             chunk[:, max(begin - at, 0) : end - at]
             for at, chunk in self._chunks
             if at < end and at + chunk.shape[1] > begin
         ]
-        return pieces[0] if len(pieces) == 1 else namespace(pieces[0]).concat(pieces, axis=1)
+        return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=1)
+
+
+class _Blocks:
+    """One tier's blocks. Their interiors tile the signal, and the silence that it rings into."""
+
+    def __init__(self, tier: Tier, rate_ratio: float, held: _HeldSamples) -> None:
+        self.tier = tier
+        self._rate_ratio = rate_ratio
+        self._held = held
+        self._fade = fade_length(tier.request.network, math.inf, rate_ratio)
+        self._overhang = math.ceil(GAP_SPREADS * tier.spread * rate_ratio)
+        self._margin = _margin(tier, rate_ratio) + math.ceil(self._fade)
+        self._hop = _block_length(self._margin) - 2 * self._margin
+        self._begin = -self._overhang  # of the next block's interior
+        self._first: tuple[Segment, Values] | None = None
+
+    @property
+    def has_begun(self) -> bool:
+        return self._first is not None
+
+    @property
+    def first_needed(self) -> int:
+        return self._begin - self._margin
+
+    def inner_blocks(self) -> Iterator[tuple[Segment, Values]]:
+        """Yield those that the samples so far complete."""
+        while self._begin + _HOPS_HELD * self._hop < self._held.end:
+            block = self._block_up_to(self._begin + self._hop)
+            if self.has_begun:
+                yield block
+            else:
+                self._first = block
+
+    def outer_blocks(self, level: Level) -> Iterator[tuple[Segment, Values]]:
+        assert self._first is not None
+        first, samples = self._first
+        yield replace(first, signal_level=level, holds_ends=(True, False)), samples
+        last, samples = self._block_up_to(self._held.end + self._overhang)
+        yield replace(last, signal_level=level, holds_ends=(False, True)), samples
+
+    def _block_up_to(self, end: int) -> tuple[Segment, Values]:
+        origin = self.first_needed
+        self._begin = end
+        samples = self._held.between(max(origin, 0), min(end + self._margin, self._held.end))
+        segment = Segment(
+            self.tier,
+            self._rate_ratio,
+            n_samples=samples.shape[1],
+            length=signal_length(end + self._margin - origin),
+            fade=self._fade,
+            lead=max(-origin, 0),
+            origin=origin,
+            interior=(self._margin, end - origin),
+            holds_ends=(False, False),
+        )
+        return segment, samples

@@ -29,7 +29,7 @@ _AIFC_COMPRESSION = slice(18, 22)
 _SSND_PREFIX_BYTES = 8  # an offset and a block size come before the samples
 
 
-class Header(NamedTuple):
+class PlainHeader(NamedTuple):
     """A header, its format's name, and the range of the file that is to follow it."""
 
     data: bytes
@@ -39,7 +39,7 @@ class Header(NamedTuple):
     swap_width: int = 1  # each sample of this many bytes is to be reversed
 
 
-def plain_header(file: ChunkedFile) -> Header:
+def plain_header(file: ChunkedFile) -> PlainHeader:
     """Return a header for the file's sound. Raise `ValueError` if none can describe it."""
     try:
         if file.dialect is AIFF:
@@ -53,16 +53,16 @@ def plain_header(file: ChunkedFile) -> Header:
         raise ValueError("its header does not say how the sound is stored") from None
 
 
-def _for_wav(file: ChunkedFile) -> Header:
+def _for_wav(file: ChunkedFile) -> PlainHeader:
     description = bytearray(file.body(b"fmt "))
     is_extensible = int.from_bytes(description[:2], "little") == _EXTENSIBLE
     if is_extensible and int.from_bytes(description[_SUBFORMAT], "little") == _INTEGER:
         # Unused bits are the low ones, so they can be read too. FFmpeg takes 24 in 32 for floats.
         description[_VALID_BITS] = description[_STORED_BITS]
-    return Header(_wav_header(bytes(description)), "wav", file.sound.start, file.sound.end)
+    return PlainHeader(_wav_header(bytes(description)), "wav", file.sound.start, file.sound.end)
 
 
-def _for_rifx(file: ChunkedFile) -> Header:
+def _for_rifx(file: ChunkedFile) -> PlainHeader:
     description = file.body(b"fmt ")
     encoding, n_channels, rate, _, frame_bytes, _ = struct.unpack_from(
         ">" + _FORMAT_FIELDS, description
@@ -75,17 +75,17 @@ def _for_rifx(file: ChunkedFile) -> Header:
     return _for_big_endian(file.sound, encoding, n_channels, rate, frame_bytes // n_channels)
 
 
-def _for_caf(file: ChunkedFile) -> Header:
+def _for_caf(file: ChunkedFile) -> PlainHeader:
     """Mend only the sound's size, since a codec's table of packets may lie on either side."""
     size_at = file.sound.start - CAF.size_bytes
     header = file.read(0, size_at)
     if len(header) < size_at:  # so long a table is written only once the recording is finished
-        return Header(b"", "caf", 0, file.size)
+        return PlainHeader(b"", "caf", 0, file.size)
     header += (file.sound.end - file.sound.start).to_bytes(CAF.size_bytes, "big")
-    return Header(header, "caf", file.sound.start, file.size)
+    return PlainHeader(header, "caf", file.sound.start, file.size)
 
 
-def _for_aiff(file: ChunkedFile) -> Header:
+def _for_aiff(file: ChunkedFile) -> PlainHeader:
     n_bytes = file.sound.end - file.sound.start
     if n_bytes > _LONGEST_AIFF_SOUND:
         return _for_huge_aiff(file)
@@ -95,10 +95,10 @@ def _for_aiff(file: ChunkedFile) -> Header:
             chunks += _chunk(name, body, AIFF)
     chunks += b"SSND" + n_bytes.to_bytes(4, "big")
     header = b"FORM" + (len(chunks) + n_bytes).to_bytes(4, "big") + chunks
-    return Header(header, "aiff", file.sound.start, file.sound.end)
+    return PlainHeader(header, "aiff", file.sound.start, file.sound.end)
 
 
-def _for_huge_aiff(file: ChunkedFile) -> Header:
+def _for_huge_aiff(file: ChunkedFile) -> PlainHeader:
     """No AIFF header can count past 4 GiB, so describe the sound as a big-endian WAV's."""
     description = file.body(b"COMM")
     n_channels, _, n_bits, exponent, mantissa = struct.unpack_from(">HIHHQ", description)
@@ -113,13 +113,15 @@ def _for_huge_aiff(file: ChunkedFile) -> Header:
     return _for_big_endian(sound, encoding, n_channels, rate, width)
 
 
-def _for_big_endian(sound: Chunk, encoding: int, n_channels: int, rate: int, width: int) -> Header:
+def _for_big_endian(
+    sound: Chunk, encoding: int, n_channels: int, rate: int, width: int
+) -> PlainHeader:
     if not 1 <= width <= 8:
         raise ValueError(f"its header says that a sample takes {width} bytes")
     frame_bytes = n_channels * width
     fields = encoding, n_channels, rate, rate * frame_bytes, frame_bytes, 8 * width
     description = struct.pack("<" + _FORMAT_FIELDS, *fields)
-    return Header(_wav_header(description), "wav", sound.start, sound.end, swap_width=width)
+    return PlainHeader(_wav_header(description), "wav", sound.start, sound.end, swap_width=width)
 
 
 def _wav_header(description: bytes) -> bytes:

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array, Clip
+from fourierscat.core.samples import Array, Clip, mix_down
+from fourierscat.core.wording import listed
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.labels.annotation import Annotation
-from fourierscat.io.notes import Notes, listed
+from fourierscat.io.notes import Notes
 
 _SHORTEST_EXCERPT = 0.05  # seconds, so that a point label holds some sound
 _ROUNDING = 0.01  # seconds by which a typed end may pass its recording's without a word
@@ -59,7 +60,8 @@ def _with_surroundings(starts: Array, ends: Array, labels: Array, shortest: floa
     spare = np.maximum(shortest - (ends - starts), 0) / 2
     spans = np.stack([np.maximum(starts - spare, 0), ends + spare])
     for label in np.unique(labels):
-        own, other = labels == label, labels != label
+        own = labels == label
+        other = ~own
         earliest = _latest_end_before(starts[other], ends[other], starts[own])
         latest = -_latest_end_before(-ends[other], -starts[other], -ends[own])
         spans[0, own] = np.maximum(spans[0, own], np.minimum(earliest, starts[own]))
@@ -89,7 +91,7 @@ def _decode(file: AudioFile, annotations: list[Annotation], spans: Array) -> lis
         for index in np.flatnonzero((first < at + chunk.shape[1]) & (last > at)):
             excerpt = chunk[:, max(first[index] - at, 0) : last[index] - at]
             channels = list(annotations[index].channels) or slice(None)
-            pieces[index].append(excerpt[channels].mean(axis=0, keepdims=True))
+            pieces[index].append(mix_down(excerpt[channels]).copy())
         at += chunk.shape[1]
     return pieces
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fourierscat.core.errors import InputError
+from fourierscat.core.wording import counted, listed
 from fourierscat.io.choices import Choices
 from fourierscat.io.facts import HEADINGS, split_in_folders, split_in_name
 from fourierscat.io.files import (
@@ -19,7 +20,7 @@ from fourierscat.io.labels.annotation import Annotation, Labels
 from fourierscat.io.labels.recordings import Recordings
 from fourierscat.io.labels.sheets import FOURIERSCAT, MACHINE, PERSON, UNTIMED, Sheet, identify
 from fourierscat.io.labels.tables import ORPHANS, read_sheets
-from fourierscat.io.notes import Notes, counted, listed
+from fourierscat.io.notes import Notes
 from fourierscat.io.text import as_key, read_text
 
 _MAIN_TABLE = "labels.csv"

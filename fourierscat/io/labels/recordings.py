@@ -8,8 +8,8 @@ from pathlib import Path, PureWindowsPath
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.locks import cached_property
+from fourierscat.core.wording import listed
 from fourierscat.io.files import AUDIO_SUFFIXES, is_hidden, suffix_of
-from fourierscat.io.notes import listed
 
 _DEPTH_SEARCHED = 3
 #: What may follow a recording's name in its table's. After `_` or `-`, a number is another take.

@@ -11,7 +11,8 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
+from fourierscat.core.wording import counted
 from fourierscat.io.choices import Choices, note_fact_columns
 from fourierscat.io.delimited import split
 from fourierscat.io.facts import FILE_KEYS, HEADINGS
@@ -29,7 +30,7 @@ from fourierscat.io.labels.sheets import (
     Sheet,
     time_keys,
 )
-from fourierscat.io.notes import QUOTED_CHARACTERS, Notes, counted
+from fourierscat.io.notes import QUOTED_CHARACTERS, Notes
 from fourierscat.io.table import Table, first_lines, table_under
 from fourierscat.io.text import as_key
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.io.notes import Notes
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array, channel_rows
+from fourierscat.core.samples import Array, channel_rows
+from fourierscat.core.wording import listed
 from fourierscat.io.choices import Choices, ModelChannels
-from fourierscat.io.notes import listed
 from fourierscat.io.series.cases import Series
 from fourierscat.io.series.clocks import is_near
 from fourierscat.io.text import as_key

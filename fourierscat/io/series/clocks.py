@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.io.numbers import BadNumber
 
 #: The start of a date or a time of day.

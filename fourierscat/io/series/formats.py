@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 
 from fourierscat.core.errors import InputError
+from fourierscat.core.wording import listed
 from fourierscat.io.choices import Choices
 from fourierscat.io.facts import settle, split_in_name
 from fourierscat.io.files import OTHER_KINDS, SERIES_SUFFIXES, find_files, suffix_of
 from fourierscat.io.folders import Folders, same_classes
-from fourierscat.io.notes import Notes, listed
+from fourierscat.io.notes import Notes
 from fourierscat.io.series.cases import Series
 from fourierscat.io.series.channels import match_channels
 from fourierscat.io.series.npz import read_npz

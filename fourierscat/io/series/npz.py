@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array, as_signals
+from fourierscat.core.samples import Array
+from fourierscat.core.signals import as_signals
+from fourierscat.core.wording import listed
 from fourierscat.io.choices import Choices
 from fourierscat.io.facts import HEADINGS, settle
-from fourierscat.io.notes import Notes, listed
+from fourierscat.io.notes import Notes
 from fourierscat.io.series.cases import Series, numbered
 from fourierscat.io.text import as_key
 

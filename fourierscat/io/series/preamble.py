@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.io.delimited import Grid, split
+from fourierscat.io.delimited import Cells, split
 from fourierscat.io.notes import QUOTED_CHARACTERS, Notes
 from fourierscat.io.series.clocks import DATED
 from fourierscat.io.series.headings import are_units, has_role
@@ -21,7 +21,7 @@ _LINE_START_CHARACTERS = 1024
 _TEXT_START_CHARACTERS = 8192
 _BATCH_ENDS = [4, 16]  # most tables have values in their first rows, so later ones are rarely read
 
-Rows = list[list[str]]
+Body = list[list[str]]
 
 
 class NotSeries(InputError):
@@ -54,9 +54,9 @@ def _choose_delimiter(text: str) -> str:
     return max(candidates, key=count_numbers) if len(candidates) > 1 else candidates[0]
 
 
-def _value_columns(last_rows: Rows, first_column: int) -> list[int]:
+def _value_columns(last_rows: Body, first_column: int) -> list[int]:
     """Return the columns in which most of the last rows have a value."""
-    last: Rows = []
+    last: Body = []
     for row in filter(None, reversed(last_rows)):
         if any(map(_is_value, row[first_column:])):
             last.append(row)
@@ -70,14 +70,14 @@ def _value_columns(last_rows: Rows, first_column: int) -> list[int]:
     return [at for at, count in enumerate(counts, first_column) if count >= enough]
 
 
-def _first_rows(grid: Grid, first_column: int) -> Rows | None:
+def _first_rows(grid: Cells, first_column: int) -> Body | None:
     """Return the rows down to the first that has values where those further down have theirs."""
     has_values = grid.is_filled[first_column:].any(axis=0)
     filled = np.flatnonzero(has_values)[:LINES_TO_SEARCH]
     columns = _value_columns(grid.texts(filled[-_ROWS_THAT_SHOW_THE_FORM:]), first_column)
     if not columns:
         return None
-    rows: Rows = []
+    rows: Body = []
     for batch in np.split(np.arange(filled[-1] + 1), _BATCH_ENDS):
         for row in grid.texts(batch):
             rows.append(row)
@@ -125,7 +125,7 @@ def _check_headerless(table: Table, text: str) -> None:
         raise table.error(0, "these numbers may be headings or values; write names, or 1.0 for 1")
 
 
-def _header_row(above: Rows, width: int) -> int | None:
+def _header_row(above: Body, width: int) -> int | None:
     """Return the last row that is wide enough, and is not the units of the row above it."""
     found = None
     for index in reversed(range(len(above))):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.io.choices import Choices
 from fourierscat.io.series.cases import Series
 from fourierscat.io.series.channels import choose_channels

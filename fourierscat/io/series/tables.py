@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.io.choices import Choices, note_fact_columns
 from fourierscat.io.facts import FILE_KEYS, HEADINGS, settle
 from fourierscat.io.files import suffix_of

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 from fourierscat.io.facts import settle
 from fourierscat.io.notes import Notes
 from fourierscat.io.numbers import BadNumber

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from fourierscat import plots
 from fourierscat.io.files import atomic_write
-from fourierscat.jobs.evaluate import Evaluation
+from fourierscat.jobs.evaluation import Evaluation
 from fourierscat.jobs.reports.rows import class_rows, score_rows
 from fourierscat.plots.figures import new_figure
+from fourierscat.plots.results import plot_confusion, plot_reliance
 
 _MOST_MISTAKES = 15
 _HEAD = """<!doctype html>
@@ -48,7 +48,8 @@ def _image(figure: Figure, description: str) -> str:
 
 
 def _mistakes(result: Evaluation) -> str:
-    guess, confidence = result.probabilities.argmax(axis=1), result.probabilities.max(axis=1)
+    guess = result.probabilities.argmax(axis=1)
+    confidence = result.probabilities.max(axis=1)
     wrong = [
         case for case in np.argsort(-confidence, kind="stable") if guess[case] != result.y[case]
     ]
@@ -71,9 +72,10 @@ def write_report(
 ) -> None:
     """`data` are the lines that say what was read."""
     side = min(4 + 0.25 * len(result.classes), 11)
-    confusion, reliance = new_figure(side, side), new_figure(8, 4.5)
-    plots.plot_confusion(result.confusion, result.classes, ax=confusion.add_subplot())
-    plots.plot_reliance(result.models, ax=reliance.add_subplot())
+    confusion = new_figure(side, side)
+    reliance = new_figure(8, 4.5)
+    plot_confusion(result.confusion, result.classes, ax=confusion.add_subplot())
+    plot_reliance(result.models, ax=reliance.add_subplot())
     page = [
         f"{_HEAD}<title>{html.escape(title)}</title></head><body><h1>{html.escape(title)}</h1>",
         f"<p>{len(result.y):,} cases of {len(result.classes)} classes,",

@@ -1,13 +1,10 @@
 """Results as rows of text, for a terminal or a page."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
 
+from fourierscat.jobs.compare import Comparison
+from fourierscat.jobs.evaluation import Evaluation
 from fourierscat.learn.metrics import interval
-
-if TYPE_CHECKING:
-    from fourierscat.jobs.compare import Comparison
-    from fourierscat.jobs.evaluate import Evaluation
 
 _TITLES = {
     "accuracy": "Accuracy",
@@ -17,13 +14,7 @@ _TITLES = {
 }
 
 
-def aligned(rows: Sequence[Sequence[Any]]) -> str:
-    cells = [[" ".join(str(cell).split()) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
-
-
-def score_rows(result: "Evaluation") -> list[tuple[str, ...]]:
+def score_rows(result: Evaluation) -> list[tuple[str, ...]]:
     rows = [
         (_TITLES[name], f"{result.scores[name]:.3f}", f"{low:.3f} to {high:.3f}")
         for name, (low, high) in interval(result.resampled).items()
@@ -31,7 +22,7 @@ def score_rows(result: "Evaluation") -> list[tuple[str, ...]]:
     return [("Score", "Value", "95 % interval"), *rows]
 
 
-def class_rows(result: "Evaluation") -> list[tuple[str, ...]]:
+def class_rows(result: Evaluation) -> list[tuple[str, ...]]:
     rows = [
         (
             label,
@@ -46,12 +37,13 @@ def class_rows(result: "Evaluation") -> list[tuple[str, ...]]:
     return [("Class", "Cases", "Recall", "Precision", "MAP"), *rows]
 
 
-def comparison_rows(comparisons: Sequence["Comparison"]) -> list[tuple[str, ...]]:
+def comparison_rows(comparisons: Sequence[Comparison]) -> list[tuple[str, ...]]:
     rows = [
         ("Features", "Classifier", "Columns", "Seconds", "Accuracy", "MAP", "Change in MAP (95 %)")
     ]
     for row in sorted(comparisons, key=lambda row: row.classifier):
-        scores, (low, high) = row.evaluation.scores, row.differences["map"]
+        scores = row.evaluation.scores
+        low, high = row.differences["map"]
         change = f"{scores['map'] - row.baseline.scores['map']:+.3f} ({low:+.3f} to {high:+.3f})"
         rows.append(
             (

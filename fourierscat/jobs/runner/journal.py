@@ -120,7 +120,8 @@ class Journal:
         self._database.execute("INSERT INTO parts VALUES (?, ?, ?)", [_key(file), number, data])
 
     def finish(self, file: str, found: Finished) -> None:
-        key, facts = _key(file), json.dumps(astuple(found)).encode()
+        key = _key(file)
+        facts = json.dumps(astuple(found)).encode()
         with self._database:
             row = key, facts, self._checksum(key, facts)
             self._database.execute("INSERT INTO files VALUES (?, ?, ?)", row)

@@ -18,7 +18,7 @@ from fourierscat.fourier.execution.cpu import fftw
 def test_a_plan_is_made_and_run_without_looking_for_a_library(dtype, rng, monkeypatch):
     monkeypatch.delattr(ctypes, "CDLL")
     transform = fftw.Transform(6, dtype, columns=4, strides=(4, 8))
-    source, target = (fftw.aligned((6, n), np.result_type(dtype, 1j)) for n in (4, 8))
+    source, target = (fftw.empty_aligned((6, n), np.result_type(dtype, 1j)) for n in (4, 8))
     source[:] = rng.normal(size=(6, 4))
     execute = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * 3)(transform.entry_point)
     execute(transform.handle, source.ctypes.data, target.ctypes.data)

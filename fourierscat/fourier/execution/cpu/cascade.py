@@ -1,345 +1,261 @@
-"""The cascade on the processor: one walk down the tree of paths, each while it is in cache.
+"""`scattering.cascade`, compiled: filter, square, measure and transform, and the walk over them.
 
-Indices are unsigned, which spares numba the test for negative ones and lets loops vectorise.
-Complex arrays are seen as pairs of reals.
+The walk is depth first, so that each path is finished while it is in cache. Complex arrays are
+seen as pairs of reals. Indices are unsigned, which spares numba the test for negative ones and
+lets loops vectorise.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import uint64 as index
 
 from fourierscat.core.compiling import compiled
-from fourierscat.core.signals import Array
-from fourierscat.fourier.execution.cpu.fftw import execute, pointer_at
-from fourierscat.fourier.execution.cpu.split_fft import address, analyse, in_time_order, respond
-from fourierscat.fourier.execution.plan import BAND, CHILDREN, FRAMES, MEAN, PEAK, SILENT, SPECTRUM
+from fourierscat.core.samples import Array
+from fourierscat.fourier.execution.cpu.aliasing import worst_alias
+from fourierscat.fourier.execution.cpu.evening import remove_ends
+from fourierscat.fourier.execution.cpu.fftw import execute
+from fourierscat.fourier.execution.cpu.pointers import address
+from fourierscat.fourier.execution.cpu.reductions import (
+    RUN,
+    crossfaded_sums,
+    integrate,
+    largest,
+    peak,
+    sums_about,
+)
+from fourierscat.fourier.execution.cpu.split_fft import forward_split, in_time_order, inverse_row
+from fourierscat.fourier.execution.executor import Outputs
+from fourierscat.fourier.execution.plan import SILENT_POWER
 
-_RUN = 2048  # terms summed in the working precision before they join a float64 total
-_BLUR_REACH = 6  # deviations, past which a Gaussian is below float32's rounding
-_SLICES = 24  # of a grid's bins, in which a band's energy is looked at
 _ALIAS_SHARE = 0.01  # of V: what a coarse grid may cost if all its aliases were to add up
 
 
-@compiled(reorder=True)
-def moments(samples: Array, mean: Array, variance: Array) -> None:
-    for row in range(len(samples)):
-        x = samples[row]
-        first, total, squares = np.float64(x[0]), 0.0, 0.0
-        for i in range(len(x)):
-            total += x[i] - first
-        centre = first + total / len(x)
-        for i in range(len(x)):
-            squares += (x[i] - centre) ** 2
-        mean[row], variance[row] = centre, squares / len(x)
+class Tree(NamedTuple):
+    """A plan, with its FFTs."""
+
+    steps: Array
+    weights: Array
+    power: bool
+    grids: Array
+    grid_choices: Array  # (steps, 2): which of `grids` to try first, and the exact one
+    inverse_fft: int  # FFTW's entry points
+    real_fft: int
 
 
-@compiled()
-def spectra(
-    samples: Array,
-    offset: Array,
-    gain: Array,
-    fade: Array,
-    lead: int,
-    buffer: Array,
-    fft: tuple[int, int],
-    out: Array,
-) -> None:
-    n = samples.shape[1]
-    buffer[:lead] = 0
-    buffer[lead + n :] = 0
-    inside = buffer[lead : lead + n]
-    for row in range(len(samples)):
-        x, centre, factor = samples[row], offset[row], gain[row]
-        for i in range(n):
-            inside[i] = (x[i] - centre) * factor
-        for i in range(len(fade)):
-            inside[i] *= fade[i]
-            inside[n - 1 - i] *= fade[i]
-        execute(fft[0], fft[1], address(buffer, 0), address(out[row], 0))
+class Extent(NamedTuple):
+    """A segment: its buffer's length, and the positions from `begin` to `end` that count."""
+
+    length: int
+    is_whole: bool
+    begin: int
+    end: int
+    frame_edges: Array
+    ends: Array
 
 
-@compiled(reorder=True, inline=True)
-def _filter(
-    spectrum: Array, start: int, weights: Array, weights_at: int, count: int, gain: Any, band: Array
-) -> float:
-    """Write the filtered bins to the start of `band`, and return their energy."""
-    energy = 0.0
-    for begin in range(0, count, _RUN):
-        run = gain - gain
-        for k in range(begin, min(begin + _RUN, count)):
-            weight = weights[index(weights_at + k)] * gain
-            real = spectrum[index(2 * (start + k))] * weight
-            imaginary = spectrum[index(2 * (start + k) + 1)] * weight
-            band[index(2 * k)], band[index(2 * k + 1)] = real, imaginary
-            run += real * real + imaginary * imaginary
-        energy += run
-    return energy
+class Scratch(NamedTuple):
+    """One thread's memory."""
+
+    band: Array
+    matrix: Array
+    response: Array
+    envelope: Array
+    spectra: Array  # a row per order from 1: those of the current path and its ancestors
+    sizes: Array  # the same paths' true sizes, from order 0
+    n_filled: Array  # one number: the bins of `band` that may not be zero
+    alias_work: Array
 
 
-@compiled(reorder=True)
-def _worst_alias(band: Array, count: int, n: int, energy: float, work: Array) -> float:
-    """Estimate what a grid of `n` points could add to a squared envelope's mean, if that were 1.
-
-    Four bins alias when k1 + k2 - k3 - k4 = n. Each slice of the band is taken as one tone, and
-    all their phases as agreeing.
-    """
-    zero, size = band[0] - band[0], n / _SLICES
-    amplitudes = pointer_at(address(work, _SLICES), work)  # with zeros on both sides
-    for i in range(_SLICES):
-        begin, end = min(int(i * size), count), min(int((i + 1) * size), count)
-        total = zero
-        for k in range(2 * begin, 2 * end):
-            total += band[index(k)] * band[index(k)]
-        amplitudes[i] = np.sqrt(total)
-    pairs = pointer_at(address(work, 3 * _SLICES + 1), work)
-    for k in range(2 * _SLICES + 1):
-        total = zero
-        for i in range(_SLICES):
-            total += amplitudes[i] * amplitudes[k - i]
-        pairs[k] = total / energy
-    alias = zero
-    for i in range(_SLICES):  # bins lie anywhere in their slices, so neighbours count too
-        high = i + _SLICES
-        alias += pairs[i] * max(pairs[high - 1], pairs[high], pairs[high + 1])
-    return 2 * alias
-
-
-@compiled(reorder=True, inline=True)
-def _rectify(response: Array, n: int, gain: Any, power: bool, envelope: Array, at: int) -> None:
-    for i in range(n):
-        real, imaginary = response[index(2 * i)], response[index(2 * i + 1)]
-        squared = (real * real + imaginary * imaginary) * gain
-        envelope[index(at + i)] = squared if power else np.sqrt(squared)
-
-
-@compiled(reorder=True, inline=True)
-def _sums(values: Array, begin: int, end: int, centre: Any) -> tuple[float, float]:
-    """Return the sums of `values - centre` and of its square."""
-    first = second = 0.0
-    for start in range(begin, end, _RUN):
-        run_first = run_second = centre - centre
-        for i in range(start, min(start + _RUN, end)):
-            deviation = values[index(i)] - centre
-            run_first += deviation
-            run_second += deviation * deviation
-        first += run_first
-        second += run_second
-    return first, second
-
-
-@compiled()
-def _crossfaded_sums(
-    envelope: Array, at: int, n: int, begin: float, end: float, ramp: float, one: Any
-) -> tuple[float, float]:
-    """Return `_sums` about one for a block's share, the envelope being zero outside it.
-
-    Neighbouring blocks have other grids, so their shares must blend smoothly.
-    """
-    inner_begin = max(math.ceil(begin + ramp), 0)
-    inner_end = max(min(math.ceil(end - ramp), n), inner_begin)
-    first, second = _sums(envelope, at + inner_begin, at + inner_end, one)
-    n_outside = n - (inner_end - inner_begin)
-    first, second = first - n_outside, second + n_outside
-    for low, high in (
-        (max(math.ceil(begin - ramp), 0), inner_begin),
-        (inner_end, min(math.ceil(end + ramp), n)),
-    ):
-        for i in range(low, high):
-            value, depth = envelope[index(at + i)], min(i - begin, end - i) / ramp
-            share = (0.5 + 0.5 * math.sin(0.5 * math.pi * depth)) * value
-            first += share
-            second += share * (value - 2.0)
-    return first, second
-
-
-@compiled(reorder=True)
-def _largest(values: Array, begin: int, end: int) -> float:
-    """Return the maximum of non-negative values, whose bits order them and vectorise better."""
-    bits = values.view(np.int32)
-    stride = values.itemsize // 4
-    top = np.int32(0)
-    if stride == 1:
-        for i in range(begin, end):
-            top = max(top, bits[index(i)])
-        return float(np.int32(top).view(np.float32))
-    return float(values[begin:end].max()) if begin < end else 0.0
-
-
-@compiled()
-def _peak(envelope: Array, n: int, begin: int, end: int) -> float:
-    """Return the maximum between grid points too, from a parabola through each high summit."""
-    peak = 0.0
-    for start in range(begin, end, 256):
-        stop = min(start + 256, end)
-        high = 0.8 * peak
-        if _largest(envelope, start, stop) <= high:
-            continue
-        for i in range(start, stop):
-            here = envelope[i]
-            if here > high:
-                before, after = envelope[i - 1 if i else n - 1], envelope[i + 1 if i + 1 < n else 0]
-                bend = 2 * here - before - after
-                is_summit = before <= here >= after and bend > 0
-                peak = max(peak, here + (after - before) ** 2 / (8 * bend) if is_summit else here)
-                high = 0.8 * peak
-    return peak
-
-
-@compiled()
-def _integrate(
-    envelope: Array, n: int, edges: Array, spacing: float, gain: float, out: Array
-) -> None:
-    """Integrate between `edges`, each grid point standing for the cell around it."""
-    zero = envelope[0] - envelope[0]
-    for frame in range(len(out)):
-        begin, end = edges[frame] / spacing + 0.5, edges[frame + 1] / spacing + 0.5
-        first, last = int(begin), int(end)
-        if first == last:
-            total = envelope[first % n] * (end - begin)
-        else:
-            total = envelope[first] * (first + 1 - begin) + envelope[last % n] * (end - last)
-            total += _sums(envelope, first + 1, last, zero)[0]
-        out[frame] = total * spacing * gain
-
-
-@compiled()
-def _hand_back(bins: Array, at: int, count: int, gain: float, out: Array, out_at: int) -> None:
-    for i in range(2 * count):
-        out[index(2 * out_at + i)] = bins[index(2 * at + i)] * gain
-
-
-@compiled(reorder=True, inline=True)
-def _decay(x: Any, real: Any) -> Any:
-    """Return exp(-x) to within 1e-5, for x up to 18, in a form that vectorises as exp does not."""
-    u = x * real(1 / 32)
-    root = real(1) - u * (real(1) - u * (real(1 / 2) - u * (real(1 / 6) - u * real(1 / 24))))
-    for _ in range(5):
-        root *= root
-    return root
-
-
-@compiled(reorder=True, inline=True)
-def _remove_ends(spectrum: Array, at: int, n_bins: int, ends: Array, blur: float) -> None:
-    """Take off an envelope's steps at the signal's start and stop (see `ends.py`)."""
-    real, row = spectrum.dtype.type, ends.shape[2]
-    n_bins = min(n_bins, row // 2)
-    bins = pointer_at(address(spectrum, 2 * at), spectrum)
-    probes = pointer_at(address(ends, 0), spectrum)
-    steps = pointer_at(address(ends, 2 * row), spectrum)
-    start = stop = real(0)
-    for i in range(2 * n_bins):
-        start += probes[i] * bins[i]
-        stop += probes[row + i] * bins[i]
-    rate = real(blur * blur / 2)
-    for i in range(2 * min(n_bins, int(_BLUR_REACH / blur) + 1)):
-        k = real(np.int32(i) >> np.int32(1))
-        bins[i] -= _decay(rate * k * k, real) * (start * steps[i] + stop * steps[row + i])
-
-
-@compiled()
+@compiled(allocates=False)
 def cascade(
-    roots: Array,
-    length: int,
-    steps: Array,
-    first_step: int,
-    last_step: int,
-    weights: Array,
-    power: bool,
-    interior: tuple[int, int],
-    edges: Array,
-    ends: Array,
-    entry_points: tuple[int, int],
-    grids: Array,
-    choices: Array,
-    scratch: Array,
-    outputs: tuple[Array, Array, Array, Array, Array, Array, Array],
+    signals: Array,
+    tree: Tree,
+    span: tuple[int, int],
+    extent: Extent,
+    scratch: Scratch,
+    out: Outputs,
 ) -> None:
-    """Run the steps from `first_step`, which is of order 1, to `last_step` on each root spectrum.
+    """Take each signal's spectrum through a `span` of steps, of which the first is of order 1.
 
     Each envelope is brought to unit size before it is squared again, and its true size is carried
     in float64: an eighth power would leave the range of float32.
     """
-    mean, variance, peak, beyond, frames, bands, spectra = outputs
-    band, matrix, response, envelope = scratch[0], scratch[1], scratch[2], scratch[3]
-    spectrum = scratch[4:].ravel()  # one row per order: the current ancestors' spectra
-    row_bins = scratch.shape[1] // 2
-    real = weights.dtype.type
-    whole = interior[1] - interior[0] == length
-    size, points = np.ones(len(scratch)), np.full(len(scratch), length)
-    work = np.zeros(5 * _SLICES + 2, weights.dtype)
-    filled = row_bins  # bins of `band` that may not be zero
-
-    for signal in range(len(roots)):
-        root = roots[signal]
-        for s in range(first_step, last_step):
-            step = steps[s]
-            order, count, n, wanted = step.order, step.count, step.grid, step.wanted
-            above, size[order], points[order] = size[order - 1], 0.0, n
-            if count == 0 or above == 0:
+    for signal in range(len(signals)):
+        for number in range(span[0], span[1]):
+            step = tree.steps[number]
+            parent = signals[signal] if step.order == 1 else scratch.spectra[step.order - 2]
+            parent_size = scratch.sizes[step.order - 1]
+            scratch.sizes[step.order] = 0.0  # if it is silent, so are its children
+            if step.count == 0 or parent_size == 0:
                 continue
-            gain = real(1 / points[order - 1])
-            if order == 1:
-                energy = _filter(root, step.start, weights, step.weights_at, count, gain, band)
+
+            energy = _filter(step, parent, tree.weights, scratch)
+            if step.wanted.band:
+                _hand_back(scratch.band, step.count, parent_size, out.bands[signal, step.band_at :])
+            if energy < SILENT_POWER:
+                continue
+            size = (
+                energy * parent_size * parent_size
+                if tree.power
+                else math.sqrt(energy) * parent_size
+            )
+            scratch.sizes[step.order] = size
+
+            if tree.power and extent.is_whole and not step.needs_envelope:
+                out.invariants.mean[signal, number] = size  # by Parseval (equation 25)
             else:
-                start = (order - 2) * row_bins + step.start
-                energy = _filter(spectrum, start, weights, step.weights_at, count, gain, band)
-            filled = max(filled, count)
-            if wanted & BAND:
-                _hand_back(band, 0, count, above, bands[signal], step.band_at)
-            if energy < SILENT:
-                continue
-            scale = size[order] = energy * above * above if power else math.sqrt(energy) * above
-            if power and whole:
-                mean[signal, s] = scale  # Parseval
-                if wanted & ~BAND == MEAN:
-                    continue
+                _follow_envelope((signal, number), energy, tree, extent, scratch, out)
 
-            for i in range(2 * count, 2 * filled):
-                band[index(i)] = 0
-            filled = count
-            is_kept = wanted & (PEAK | FRAMES | CHILDREN | SPECTRUM) != 0
-            for attempt in range(2):
-                grid = grids[choices[s, attempt]]
-                n, rows, width = grid.n, grid.rows, grid.width
-                spacing, first, second = length / n, 0.0, 0.0
-                begin, end = interior[0] / spacing, interior[1] / spacing
-                for row in range(rows):
-                    at = row * width * is_kept
-                    respond(grid, row, entry_points[0], band, matrix, response)
-                    _rectify(response, width, real(1 / energy), power, envelope, at)
-                    if whole:
-                        sums = _sums(envelope, at, at + width, real(1))
-                    else:
-                        span = (begin - row) / rows, (end - row) / rows, step.ramp / spacing / rows
-                        sums = _crossfaded_sums(envelope, at, width, *span, real(1))
-                    first, second = first + sums[0], second + sums[1]
-                centre, spread = 1 + first / n, second / n - (first / n) ** 2
-                at, n_bins, measured = (order - 1) * row_bins, min(step.bins, n // 2 + 1), spread
-                if wanted & (CHILDREN | SPECTRUM):
-                    target = address(spectrum, 2 * at)
-                    analyse(grid, entry_points, envelope, matrix, response, n_bins, target)
-                if wanted & SPECTRUM:
-                    kept = min(step.spectrum_bins, n_bins)
-                    _hand_back(spectrum, at, kept, scale / n, spectra[signal], step.spectrum_at)
-                    measured = (
-                        2 * _sums(spectrum, 2 * (at + kept), 2 * (at + n_bins), real(0))[1] / n**2
-                    )
-                    beyond[signal, s] = measured * scale * scale
-                allowed = _ALIAS_SHARE * (min(measured, 1.0) if power else 1.0)
-                if n == step.grid or _worst_alias(band, count, n, energy, work) < allowed:
-                    break
-            if wanted & CHILDREN:
-                _remove_ends(spectrum, at, n_bins, ends, step.blur)
-            if not (power and whole):
-                mean[signal, s] = centre * scale
-            variance[signal, s] = spread * scale * scale
-            if wanted & (PEAK | FRAMES):
-                in_time_order(grid, envelope, response)
-            if wanted & PEAK:
-                low, high = int(begin), min(int(end) + 1, n)
-                top = _peak(response, n, low, high) if n < length else _largest(response, low, high)
-                peak[signal, s] = scale * top
-            if wanted & FRAMES:
-                _integrate(response, n, edges, spacing, scale, frames[signal, step.frames_at])
+
+@compiled(inline=True)
+def _follow_envelope(
+    at: tuple[int, int], energy: float, tree: Tree, extent: Extent, scratch: Scratch, out: Outputs
+) -> None:
+    """Square, transform and measure a band: on a coarse grid, unless that could alias."""
+    signal, number = at
+    step = tree.steps[number]
+    for attempt in range(2):
+        grid = tree.grids[tree.grid_choices[number, attempt]]
+        mean, variance = _square(step, grid, energy, tree, extent, scratch)
+        n_bins = _transform(step, grid, tree, scratch) if step.needs_spectrum else 0
+        beyond = _variance_beyond(step, grid, n_bins, scratch) if step.wanted.spectrum else variance
+        if grid.n == step.grid:
+            break
+        alias = worst_alias(scratch.band, step.count, grid.n, energy, scratch.alias_work)
+        if alias < _ALIAS_SHARE * (min(beyond, 1.0) if tree.power else 1.0):
+            break
+    if tree.power and extent.is_whole:
+        mean = 1.0  # exactly, by Parseval
+    _measure(step, grid, at, (mean, variance), extent, scratch, out)
+
+    size = scratch.sizes[step.order]
+    spectrum = scratch.spectra[step.order - 1]
+    if step.wanted.spectrum:
+        n_kept = min(step.spectrum_bins, n_bins)
+        _hand_back(spectrum, n_kept, size / grid.n, out.spectra[signal, step.spectrum_at :])
+        out.beyond[at] = beyond * size * size
+    if step.has_children:
+        remove_ends(spectrum, n_bins, extent.ends, step.blur)
+
+
+@compiled(reorder=True, inline=True)
+def _filter(step: Any, parent: Array, weights: Array, scratch: Scratch) -> float:
+    """Write the filter's support, times its weights, to `band` (equation 11). Return its energy."""
+    band = scratch.band
+    count = step.count
+    support = parent[2 * step.start :]
+    gains = weights[step.weights_at :]
+    to_series = weights.dtype.type(1 / step.parent_grid)
+    energy = 0.0
+    for begin in range(0, count, RUN):
+        run = weights.dtype.type(0)
+        for k in range(begin, min(begin + RUN, count)):
+            gain = gains[index(k)] * to_series
+            real = support[index(2 * k)] * gain
+            imaginary = support[index(2 * k + 1)] * gain
+            band[index(2 * k)] = real
+            band[index(2 * k + 1)] = imaginary
+            run += real * real + imaginary * imaginary
+        energy += run
+    for i in range(2 * count, 2 * scratch.n_filled[0]):
+        band[index(i)] = 0
+    scratch.n_filled[0] = count
+    return energy
+
+
+@compiled(inline=True)
+def _square(
+    step: Any, grid: Any, energy: float, tree: Tree, extent: Extent, scratch: Scratch
+) -> tuple[float, float]:
+    """Write the band's envelope at unit size (equations 10 and 23), a row of its grid at a time.
+
+    Return its mean and variance (24 and 13), which are summed while each row is in cache.
+    """
+    real = tree.weights.dtype.type
+    keeps_envelope = step.needs_spectrum or step.needs_time_order
+    spacing = extent.length / grid.n
+    first = second = 0.0
+    for row in range(grid.rows):
+        offset = row * grid.width if keeps_envelope else 0
+        points = scratch.envelope[offset : offset + grid.width]
+        inverse_row(grid, row, tree.inverse_fft, scratch.band, scratch.matrix, scratch.response)
+        _rectify(scratch.response, real(1 / energy), tree.power, points)
+        if extent.is_whole:
+            sums = sums_about(points, 0, len(points), real(1))
+        else:
+            begin = (extent.begin / spacing - row) / grid.rows
+            end = (extent.end / spacing - row) / grid.rows
+            sums = crossfaded_sums(points, begin, end, step.ramp / spacing / grid.rows)
+        first += sums[0]
+        second += sums[1]
+    return 1 + first / grid.n, second / grid.n - (first / grid.n) ** 2
+
+
+@compiled(inline=True)
+def _measure(
+    step: Any,
+    grid: Any,
+    at: tuple[int, int],
+    moments: tuple[float, float],
+    extent: Extent,
+    scratch: Scratch,
+    out: Outputs,
+) -> None:
+    """Write the invariants that are wanted of a path, at its true size."""
+    size = scratch.sizes[step.order]
+    out.invariants.mean[at] = moments[0] * size
+    out.invariants.dispersion[at] = moments[1] * size * size
+    if not step.needs_time_order:
+        return
+    envelope = scratch.response
+    in_time_order(grid, scratch.envelope, envelope)
+    spacing = extent.length / grid.n
+    begin = int(extent.begin / spacing)
+    end = min(int(extent.end / spacing) + 1, grid.n)
+    if step.wanted.max:
+        top = peak(envelope, grid.n, begin, end) if spacing > 1 else largest(envelope, begin, end)
+        out.invariants.max[at] = top * size
+    if step.wanted.frames:
+        frames = out.frames[at[0], step.frames_at]
+        integrate(envelope, grid.n, extent.frame_edges, spacing, size, frames)
+
+
+@compiled(inline=True)
+def _transform(step: Any, grid: Any, tree: Tree, scratch: Scratch) -> int:
+    """Write the envelope's spectrum, for its children, and return how many bins hold anything."""
+    spectrum = scratch.spectra[step.order - 1]
+    n_bins = min(step.bins, grid.n // 2 + 1)
+    envelope = scratch.envelope
+    if grid.rows == 1:
+        execute(tree.real_fft, grid.forward, address(envelope, 0), address(spectrum, 0))
+    else:
+        forward_split(
+            grid, tree.inverse_fft, envelope, scratch.matrix, scratch.response, n_bins, spectrum
+        )
+    return n_bins
+
+
+@compiled(reorder=True, inline=True)
+def _rectify(response: Array, gain: Any, power: bool, out: Array) -> None:
+    for i in range(len(out)):
+        real = response[index(2 * i)]
+        imaginary = response[index(2 * i + 1)]
+        squared = (real * real + imaginary * imaginary) * gain
+        out[index(i)] = squared if power else np.sqrt(squared)
+
+
+@compiled(inline=True)
+def _variance_beyond(step: Any, grid: Any, n_bins: int, scratch: Scratch) -> float:
+    """Return the envelope's variance past the bins that are handed back (equation 28)."""
+    spectrum = scratch.spectra[step.order - 1]
+    n_kept = min(step.spectrum_bins, n_bins)
+    _, squares = sums_about(spectrum, 2 * n_kept, 2 * n_bins, spectrum.dtype.type(0))
+    return 2 * squares / grid.n**2
+
+
+@compiled()
+def _hand_back(bins: Array, count: int, gain: float, out: Array) -> None:
+    for k in range(count):
+        out[index(k)] = complex(bins[index(2 * k)] * gain, bins[index(2 * k + 1)] * gain)

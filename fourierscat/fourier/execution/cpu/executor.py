@@ -1,6 +1,6 @@
-"""The default executor: compiled kernels around FFTW."""
+"""The default executor: it hands a plan, its FFTs and some memory to the compiled cascade."""
 
-import threading
+from collections import namedtuple
 from functools import lru_cache
 from itertools import pairwise
 from weakref import WeakKeyDictionary
@@ -8,140 +8,146 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import scipy.fft
 
-from fourierscat.core.signals import Array, as_floats
+from fourierscat.core.samples import Array, as_floats
 from fourierscat.core.threads import ordered_map
-from fourierscat.fourier.execution.arrays import Moments
-from fourierscat.fourier.execution.cpu import cascade as kernels
-from fourierscat.fourier.execution.cpu import fftw
+from fourierscat.fourier.execution.cpu.aliasing import ALIAS_WORK_LENGTH
+from fourierscat.fourier.execution.cpu.buffers import (
+    measure_samples,
+    thread_buffer,
+    transform_samples,
+)
+from fourierscat.fourier.execution.cpu.cascade import Extent, Scratch, Tree, cascade
+from fourierscat.fourier.execution.cpu.fftw import Transform, entry_points
 from fourierscat.fourier.execution.cpu.split_fft import GRID, ROW_GAP, grid_of
+from fourierscat.fourier.execution.ends import ends_of
 from fourierscat.fourier.execution.executor import Outputs
-from fourierscat.fourier.execution.plan import Plan
+from fourierscat.fourier.execution.moments import Moments
+from fourierscat.fourier.execution.plan import Plan, plan_for
 from fourierscat.fourier.execution.segments import Segment, fade_in
+from fourierscat.fourier.invariants import INVARIANTS
 
 _SHORTEST_THREADED = 2**15
-_LARGEST_KEPT_BUFFER = 2**22
-_buffers = threading.local()
+_SPANS_PER_THREAD = 4
+
+#: Compiled code takes no dictionary.
+ByInvariant = namedtuple("ByInvariant", list(INVARIANTS))  # type: ignore[misc]
 
 
-def _buffer(name: str, n_rows: int, n_values: int, dtype: str) -> Array:
-    """Return this thread's scratch array, each row aligned. Fresh memory costs a fault per page."""
-    width = -(-n_values // 16) * 16
-    held = getattr(_buffers, name, None)
-    if held is None or held.dtype != dtype or len(held) < n_rows * width:
-        held = fftw.aligned(n_rows * width, dtype)
-        if len(held) <= _LARGEST_KEPT_BUFFER:
-            setattr(_buffers, name, held)
-    return held[: n_rows * width].reshape(n_rows, width)
-
-
-class _Grids:
-    """The FFTs of one plan, which stay alive for as long as it does."""
-
-    def __init__(self, plan: Plan) -> None:
-        sizes = np.stack([plan.steps["coarse_grid"], plan.steps["grid"]], axis=1)
-        distinct, which = np.unique(sizes, return_inverse=True)
-        self._held = [grid_of(n, plan.dtype) for n in distinct.tolist()]
-        self.records = np.array([grid.record for grid in self._held], GRID)
-        self.choices = which.reshape(sizes.shape)
-        widest = self.records["n"] + ROW_GAP * self.records["rows"]
-        self.scratch_shape = 4 + plan.steps["order"].max(initial=0), 2 * widest.max(initial=1)
-
-
-_grids: WeakKeyDictionary[Plan, _Grids] = WeakKeyDictionary()
-
-
-@lru_cache(maxsize=32)
-def _signal_transform(length: int, dtype: str) -> fftw.Transform:
-    return fftw.Transform(length, dtype, real=True)
-
-
-class NumbaExecutor:
+class CpuExecutor:
     batch_samples = 2**17
 
     def __init__(self, dtype: str) -> None:
         self.dtype = dtype
+        self._complex = np.result_type(dtype, 1j)
 
     def load(self, samples: Array) -> Array:
         return as_floats(samples)
 
-    def moments(self, samples: Array) -> Moments:
+    def moments(self, samples: Array) -> tuple[Array, Array]:
         mean, variance = np.empty((2, len(samples)))
-        kernels.moments(_read_only(samples), mean, variance)
-        return Moments(samples.shape[1], mean, variance)
+        measure_samples(_read_only(samples), mean, variance)
+        return mean, variance
 
-    def spectrum(self, segment: Segment, offset: Array, gain: Array) -> Array:
+    def transform(self, segment: Segment, samples: Array, level: Moments) -> Array:
         """Return a view that holds until this thread's next call."""
         length = segment.length
-        transform = _signal_transform(length, self.dtype)
-        out = _buffer("spectrum", len(offset), length + 2, self.dtype)
-        kernels.spectra(
-            _read_only(segment.samples),
-            offset,
-            gain,
+        fft = _signal_transform(length, self.dtype)
+        out = thread_buffer("spectrum", len(samples), length + 2, self.dtype)
+        transform_samples(
+            _read_only(samples),
+            level.mean,
+            level.deviation,
             fade_in(segment.fade),
             segment.lead,
-            _buffer("signal", 1, length, self.dtype)[0, :length],
-            (fftw.entry_points(self.dtype)[1], transform.handle),
+            thread_buffer("signal", 1, length, self.dtype)[0, :length],
+            (fft.entry_point, fft.handle),
             out,
         )
-        return out.view(np.result_type(self.dtype, 1j))
+        return out.view(self._complex)
 
     def waveform(self, spectrum: Array, length: int) -> Array:
         return scipy.fft.irfft(spectrum, length)
 
-    def cascade(
-        self,
-        plan: Plan,
-        spectrum: Array,
-        interior: tuple[int, int] | None,
-        edges: Array,
-        ends: Array,
-        n_threads: int,
-    ) -> Outputs:
-        grids = _grids.get(plan) or _grids.setdefault(plan, _Grids(plan))
-        n_signals, (n_band_bins, n_spectrum_bins, n_framed) = len(spectrum), plan.output_sizes
-        per_step = np.zeros((4, n_signals, len(plan.steps)))
-        frames = np.zeros((n_signals, n_framed, max(len(edges) - 1, 0)))
-        bands = np.zeros((n_signals, n_band_bins), complex)
-        spectra = np.zeros((n_signals, n_spectrum_bins), complex)
-        roots = np.ascontiguousarray(spectrum, np.result_type(self.dtype, 1j)).view(self.dtype)
+    def cascade(self, segment: Segment, spectrum: Array, n_threads: int) -> Outputs:
+        plan = plan_for(segment)
+        ready = _ready.get(plan) or _ready.setdefault(plan, _ReadyPlan(plan))
+        signals = np.ascontiguousarray(spectrum, self._complex).view(self.dtype)
+        begin, end = segment.interior or (0, plan.length)
+        _, frame_edges = segment.frames()
+        ends = ends_of(segment).view(self.dtype)
+        extent = Extent(plan.length, segment.is_whole, begin, end, frame_edges, ends)
+        outputs = _empty_outputs(plan, len(signals), max(len(frame_edges) - 1, 0))
 
-        def run(steps: tuple[int, int]) -> None:
-            kernels.cascade(
-                roots,
-                plan.length,
-                plan.steps,
-                *steps,
-                plan.weights,
-                plan.power,
-                interior or (0, plan.length),
-                edges,
-                ends.view(self.dtype),
-                fftw.entry_points(self.dtype),
-                grids.records,
-                grids.choices,
-                _buffer("scratch", *grids.scratch_shape, self.dtype),
-                (*per_step, frames, bands.view(float), spectra.view(float)),
-            )
+        def run(span: tuple[int, int]) -> None:
+            cascade(signals, ready.tree, span, extent, ready.scratch(), outputs)
 
-        list(ordered_map(run, _share_out(plan, n_threads), n_threads, ahead=4))
-        mean, variance, peak, beyond = per_step
-        return Outputs(mean, variance, peak, beyond, frames, bands, spectra)
+        list(ordered_map(run, _share_out(plan, n_threads), n_threads, ahead=_SPANS_PER_THREAD))
+        return outputs._replace(invariants=outputs.invariants._asdict())
+
+
+class _ReadyPlan:
+    """A plan as compiled code reads it. It holds the plan's FFTs alive."""
+
+    def __init__(self, plan: Plan) -> None:
+        sizes = np.stack([plan.steps["coarse_grid"], plan.steps["grid"]], axis=1)
+        distinct, choices = np.unique(sizes, return_inverse=True)
+        self._grids = [grid_of(n, plan.dtype) for n in distinct.tolist()]
+        grids = np.array([grid.record for grid in self._grids], GRID)
+        choices = choices.reshape(sizes.shape)
+        self.tree = Tree(
+            plan.steps, plan.weights, plan.power, grids, choices, *entry_points(plan.dtype)
+        )
+        self._dtype = plan.dtype
+        self._n_orders = int(plan.steps["order"].max(initial=0))
+        self._n_bins = int((grids["n"] + ROW_GAP * grids["rows"]).max(initial=1))
+
+    def scratch(self) -> Scratch:
+        """Return the calling thread's."""
+        rows = thread_buffer("scratch", 4 + self._n_orders, 2 * self._n_bins, self._dtype)
+        return Scratch(
+            band=rows[0],
+            matrix=rows[1],
+            response=rows[2],
+            envelope=rows[3],
+            spectra=rows[4:],
+            sizes=np.ones(1 + self._n_orders),
+            n_filled=np.array([self._n_bins]),
+            alias_work=np.zeros(ALIAS_WORK_LENGTH, self._dtype),
+        )
+
+
+_ready: WeakKeyDictionary[Plan, _ReadyPlan] = WeakKeyDictionary()
+
+
+@lru_cache(maxsize=32)
+def _signal_transform(length: int, dtype: str) -> Transform:
+    return Transform(length, dtype, real=True)
+
+
+def _empty_outputs(plan: Plan, n_signals: int, n_frames: int) -> Outputs:
+    beyond, *invariants = np.zeros((1 + len(INVARIANTS), n_signals, len(plan.steps)))
+    return Outputs(
+        ByInvariant(*invariants),
+        beyond,
+        frames=np.zeros((n_signals, plan.n_framed, n_frames)),
+        bands=np.zeros((n_signals, plan.n_band_bins), complex),
+        spectra=np.zeros((n_signals, plan.n_spectrum_bins), complex),
+    )
 
 
 def _read_only(samples: Array) -> Array:
-    """Give writable and read-only arrays one type, so that a kernel is compiled once."""
+    """Give writable and read-only arrays one type, so that a function is compiled once."""
     view = np.ascontiguousarray(samples).view()
     view.flags.writeable = False
     return view
 
 
 def _share_out(plan: Plan, n_threads: int) -> list[tuple[int, int]]:
-    """Split the steps into runs of whole first-order subtrees, a few for each thread."""
+    """Split the steps into spans of whole first-order subtrees, a few for each thread."""
     if n_threads == 1 or plan.length < _SHORTEST_THREADED or not len(plan.steps):
         return [(0, len(plan.steps))]
     starts = np.flatnonzero(plan.steps["order"] == 1)
     work = np.cumsum(plan.steps["grid"]) - plan.steps["grid"]
-    share = 4 * n_threads * work[starts] // (work[-1] + 1)
+    share = _SPANS_PER_THREAD * n_threads * work[starts] // (work[-1] + 1)
     bounds = [*starts[np.unique(share, return_index=True)[1]].tolist(), len(plan.steps)]
     return list(pairwise(bounds))

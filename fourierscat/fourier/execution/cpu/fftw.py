@@ -1,4 +1,4 @@
-"""FFTW's plans, made by pyFFTW and run straight from compiled kernels.
+"""FFTW's plans, made by pyFFTW and run straight from compiled code.
 
 A cascade makes thousands of small FFTs. Running them by address keeps all of them off the
 interpreter and its lock, and lets threads share one plan per length. Plans are estimated, never
@@ -21,13 +21,13 @@ from numpy.lib.stride_tricks import as_strided
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.locks import fork_safe_lock
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 
 ALIGNMENT = 64
 _planner_lock = fork_safe_lock()  # held around pyFFTW's own lock, for which a fork does not wait
 
 
-def aligned(shape: int | tuple[int, ...], dtype: Any) -> Array:
+def empty_aligned(shape: int | tuple[int, ...], dtype: Any) -> Array:
     return pyfftw.empty_aligned(shape, dtype, n=ALIGNMENT)
 
 
@@ -59,7 +59,7 @@ def _addresses(plan: pyfftw.FFTW) -> tuple[int, int]:
 
 def _stand_in(n_rows: int, n_columns: int, row_stride: int, dtype: Any) -> Array:
     """Return a matrix with no memory behind it: an estimated plan looks only at where it starts."""
-    start = aligned(1, dtype)
+    start = empty_aligned(1, dtype)
     return as_strided(start, (n_rows, n_columns), (row_stride * start.itemsize, start.itemsize))
 
 
@@ -100,7 +100,7 @@ def entry_points(dtype: str) -> tuple[int, int]:
 
 @intrinsic
 def execute(_: Any, entry_point: Any, handle: Any, source: Any, target: Any) -> Any:
-    """In a kernel, run a plan on two arrays, all given by address. Addresses keep it cacheable."""
+    """In compiled code, run a plan on two arrays. All go by address, which keeps it cacheable."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         pointer = context.get_value_type(types.voidptr)
@@ -109,14 +109,3 @@ def execute(_: Any, entry_point: Any, handle: Any, source: Any, target: Any) -> 
         builder.call(function, [builder.inttoptr(value, pointer) for value in arguments[1:]])
 
     return types.void(*[types.intp] * 4), generate
-
-
-@intrinsic
-def pointer_at(_: Any, address: Any, like: Any) -> Any:
-    """In a kernel, see the memory at an address as numbers of the array `like`'s type."""
-    kind = types.CPointer(like.dtype)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[0], context.get_value_type(kind))
-
-    return kind(types.intp, like), generate

@@ -13,8 +13,9 @@ from numba import types
 from numba.extending import intrinsic
 
 from fourierscat.core.compiling import compiled
-from fourierscat.core.signals import Array
-from fourierscat.fourier.execution.cpu.fftw import Transform, execute, pointer_at
+from fourierscat.core.samples import Array
+from fourierscat.fourier.execution.cpu.fftw import Transform, execute
+from fourierscat.fourier.execution.cpu.pointers import address, pointer_at
 from fourierscat.fourier.execution.fft_lengths import STRIP, count_rows
 
 #: Complex numbers between the rows of a matrix, or its columns would all share a few cache lines.
@@ -42,22 +43,22 @@ class Grid:
                 Transform(rows, dtype, columns=width, strides=(width, width + ROW_GAP)),
                 Transform(rows // 2, dtype, columns=width, strides=(width + ROW_GAP, width)),
             ]
-        # exp(2 pi i r k / n) is a product of two small tables: one for k's strip, one within it.
-        k = np.concatenate([np.arange(STRIP), np.arange(0, width * (rows > 1), STRIP)])
-        steps = np.concatenate(
-            [np.outer(np.arange(rows), k).ravel(), np.arange(0, n // 2 * (rows > 1), STRIP)]
-        )
-        self._held = plans, np.exp(2j * np.pi / n * steps).astype(np.result_type(dtype, 1j))
-        self.record = n, rows, width, *(plan.handle for plan in plans), self._held[1].ctypes.data
+        self._plans = plans
+        self._twiddles = _twiddles(n, rows).astype(np.result_type(dtype, 1j))
+        self.record = n, rows, width, *(plan.handle for plan in plans), self._twiddles.ctypes.data
+
+
+def _twiddles(n: int, rows: int) -> Array:
+    """exp(2 pi i r k / n) is a product of two small tables: one for k's strip, one within it."""
+    if rows == 1:
+        return np.zeros(0)
+    k = np.concatenate([np.arange(STRIP), np.arange(0, n // rows, STRIP)])
+    steps = np.concatenate([np.outer(np.arange(rows), k).ravel(), np.arange(0, n // 2, STRIP)])
+    return np.exp(2j * np.pi / n * steps)
 
 
 _row_transform = lru_cache(maxsize=64)(Transform)
 grid_of = lru_cache(maxsize=512)(Grid)
-
-
-@compiled(inline=True)
-def address(array: Array, at: int) -> Any:
-    return np.intp(array.ctypes.data) + at * array.itemsize
 
 
 @intrinsic
@@ -69,11 +70,10 @@ def _multiply(_: Any, source: Any, factors: Any, factor: Any, target: Any, like:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         real = context.get_value_type(like.dtype)
-        vector, indices = (
-            ir.VectorType(real, 2 * _VECTOR),
-            ir.VectorType(ir.IntType(32), 2 * _VECTOR),
-        )
-        lanes, signs = range(2 * _VECTOR), vector([-1.0, 1.0] * _VECTOR)
+        vector = ir.VectorType(real, 2 * _VECTOR)
+        indices = ir.VectorType(ir.IntType(32), 2 * _VECTOR)
+        lanes = range(2 * _VECTOR)
+        signs = vector([-1.0, 1.0] * _VECTOR)
 
         def at(address: Any, kind: Any = vector) -> Any:
             return builder.inttoptr(address, kind.as_pointer())
@@ -102,7 +102,8 @@ def _multiply(_: Any, source: Any, factors: Any, factor: Any, target: Any, like:
 @compiled(inline=True)
 def _twiddle(grid: Any, row: int, source: int, target: int, like: Array) -> None:
     """Multiply each `source[k]` by exp(2 pi i row k / n)."""
-    n_strips, size = grid.width // STRIP, 2 * like.itemsize
+    n_strips = grid.width // STRIP
+    size = 2 * like.itemsize
     inner = grid.twiddles + size * row * (STRIP + n_strips)
     outer = pointer_at(inner + size * STRIP, like)
     for strip in range(n_strips):
@@ -113,7 +114,7 @@ def _twiddle(grid: Any, row: int, source: int, target: int, like: Array) -> None
 
 
 @compiled(reorder=True, inline=True)
-def respond(grid: Any, row: int, inverse: int, band: Array, matrix: Array, out: Array) -> None:
+def inverse_row(grid: Any, row: int, inverse: int, band: Array, matrix: Array, out: Array) -> None:
     """Write one row of `band`'s inverse FFT to the start of `out`. Rows must be asked in order."""
     source = address(band, 0)
     if grid.rows > 1:
@@ -125,57 +126,56 @@ def respond(grid: Any, row: int, inverse: int, band: Array, matrix: Array, out: 
 
 
 @compiled(reorder=True)
-def analyse(
-    grid: Any,
-    entry_points: tuple[int, int],
-    envelope: Array,
-    matrix: Array,
-    spare: Array,
-    n_bins: int,
-    target: int,
+def forward_split(
+    grid: Any, inverse: int, envelope: Array, matrix: Array, spare: Array, n_bins: int, out: Array
 ) -> None:
-    """Write at least the first `n_bins` of a real envelope's FFT to the address `target`."""
-    inverse, width, half = entry_points[0], grid.width, grid.n // 2
-    if grid.rows == 1:
-        execute(entry_points[1], grid.forward, address(envelope, 0), target)
-        return
+    """Write at least the first `n_bins` of the FFT of a real envelope of several rows."""
+    width = grid.width
     # Even and odd points go in as the real and imaginary parts of one FFT of half the length.
-    packed, transformed = (
-        pointer_at(address(spare, 0), spare),
-        address(spare, 2 * (width + ROW_GAP)),
-    )
+    packed = pointer_at(address(spare, 0), spare)
+    transformed = address(spare, 2 * (width + ROW_GAP))
     for row in range(0, grid.rows, 2):
         points = pointer_at(address(envelope, row * width), envelope)
         for j in range(width):
-            packed[2 * j], packed[2 * j + 1] = points[j], points[width + j]
+            packed[2 * j] = points[j]
+            packed[2 * j + 1] = points[width + j]
         execute(inverse, grid.along_row, address(spare, 0), transformed)
         _twiddle(grid, row, transformed, address(matrix, row * (width + ROW_GAP)), spare)
     execute(inverse, grid.forward, address(matrix, 0), address(spare, 0))
-    packed[2 * half], packed[2 * half + 1] = packed[0], packed[1]
+    _unpack(grid, spare, n_bins, out)
 
-    # That was the inverse FFT, so its bin k is the forward one's bin `half - k`.
-    row_length, one_half = 2 * spare.itemsize * (STRIP + width // STRIP), spare.dtype.type(0.5)
-    inner = pointer_at(grid.twiddles + row_length, spare)
-    outer = pointer_at(grid.twiddles + grid.rows * row_length, spare)
+
+@compiled(reorder=True, inline=True)
+def _unpack(grid: Any, packed: Array, n_bins: int, out: Array) -> None:
+    """Part the even and odd points' spectra. `packed` is an inverse FFT, so it runs backwards."""
+    half = grid.n // 2
+    one_half = packed.dtype.type(0.5)
+    packed[2 * half] = packed[0]
+    packed[2 * half + 1] = packed[1]
+    row_length = 2 * packed.itemsize * (STRIP + grid.width // STRIP)
+    inner = pointer_at(grid.twiddles + row_length, packed)
+    outer = pointer_at(grid.twiddles + grid.rows * row_length, packed)
     for strip in range((min(n_bins, half) + STRIP - 1) // STRIP):
         at = 2 * STRIP * strip
-        rising = pointer_at(address(spare, at), spare)
-        falling = pointer_at(address(spare, 2 * half - at), spare)
-        out = pointer_at(target + at * spare.itemsize, spare)
+        rising = pointer_at(address(packed, at), packed)
+        falling = pointer_at(address(packed, 2 * half - at), packed)
+        bins = pointer_at(address(out, at), out)
         outer_real, outer_imaginary = outer[2 * strip], outer[2 * strip + 1]
         for k in range(STRIP):
             cosine = inner[2 * k] * outer_real - inner[2 * k + 1] * outer_imaginary
             sine = inner[2 * k] * outer_imaginary + inner[2 * k + 1] * outer_real
-            a, b, c, d = falling[-2 * k], falling[1 - 2 * k], rising[2 * k], rising[2 * k + 1]
-            out[2 * k] = one_half * (a + c + cosine * (b + d) + sine * (c - a))
-            out[2 * k + 1] = one_half * (b - d + cosine * (c - a) - sine * (b + d))
-    nyquist = pointer_at(target + 2 * half * spare.itemsize, spare)
-    nyquist[0], nyquist[1] = packed[0] - packed[1], 0
+            a, b = falling[-2 * k], falling[1 - 2 * k]  # bin k, as a + bi
+            c, d = rising[2 * k], rising[2 * k + 1]  # bin half - k
+            bins[2 * k] = one_half * (a + c + cosine * (b + d) + sine * (c - a))
+            bins[2 * k + 1] = one_half * (b - d + cosine * (c - a) - sine * (b + d))
+    out[2 * half] = packed[0] - packed[1]  # Nyquist's bin
+    out[2 * half + 1] = 0
 
 
 @compiled()
 def in_time_order(grid: Any, envelope: Array, out: Array) -> None:
-    source, target = pointer_at(address(envelope, 0), envelope), pointer_at(address(out, 0), out)
+    source = pointer_at(address(envelope, 0), envelope)
+    target = pointer_at(address(out, 0), out)
     for start in range(0, grid.width, STRIP):
         for row in range(grid.rows):
             for j in range(start, min(start + STRIP, grid.width)):

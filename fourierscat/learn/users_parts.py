@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.base import clone
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.signals import Array
+from fourierscat.core.samples import Array
 
 
 def _named(estimator: Any, name: str) -> dict[str, Any]:

@@ -1,0 +1,108 @@
+"""Sums, maxima and integrals of an envelope on its grid."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy import uint64 as index
+
+from fourierscat.core.compiling import compiled
+from fourierscat.core.samples import Array
+from fourierscat.fourier.execution.cpu.pointers import address, pointer_at
+
+RUN = 2048  # terms summed in the working precision before they join a float64 total
+_INT32 = np.zeros(1, np.int32)
+_PEAK_RUN = 256  # points that are passed over together if none comes near the peak so far
+_NEAR_PEAK = 0.8  # no summit between grid points rises further above them than this allows
+
+
+@compiled(reorder=True, inline=True)
+def sums_about(values: Array, begin: int, end: int, centre: Any) -> tuple[float, float]:
+    """Return the sums of `values - centre` and of its square."""
+    first = second = 0.0
+    for start in range(begin, end, RUN):
+        run_first = run_second = values.dtype.type(0)
+        for i in range(start, min(start + RUN, end)):
+            deviation = values[index(i)] - centre
+            run_first += deviation
+            run_second += deviation * deviation
+        first += run_first
+        second += run_second
+    return first, second
+
+
+@compiled()
+def crossfaded_sums(values: Array, begin: float, end: float, ramp: float) -> tuple[float, float]:
+    """Return the sums about 1 of a block's share of `values`, which count as zero outside it.
+
+    Neighbouring blocks have other grids, so their shares must blend smoothly.
+    """
+    n = len(values)
+    inner_begin = max(math.ceil(begin + ramp), 0)
+    inner_end = max(min(math.ceil(end - ramp), n), inner_begin)
+    first, second = sums_about(values, inner_begin, inner_end, values.dtype.type(1))
+    n_outside = n - (inner_end - inner_begin)
+    first -= n_outside
+    second += n_outside
+    rising = max(math.ceil(begin - ramp), 0), inner_begin
+    falling = inner_end, min(math.ceil(end + ramp), n)
+    for low, high in rising, falling:
+        for i in range(low, high):
+            value = values[index(i)]
+            depth = min(i - begin, end - i) / ramp
+            share = (0.5 + 0.5 * math.sin(0.5 * math.pi * depth)) * value
+            first += share
+            second += share * (value - 2.0)
+    return first, second
+
+
+@compiled(reorder=True)
+def largest(values: Array, begin: int, end: int) -> float:
+    """Return the maximum of non-negative values."""
+    if values.itemsize == 4:  # their bits order them too, and vectorise better
+        bits = pointer_at(address(values, 0), _INT32)
+        top_bits = np.int32(0)
+        for i in range(begin, end):
+            top_bits = max(top_bits, bits[i])
+        return float(np.int32(top_bits).view(np.float32))
+    top = 0.0
+    for i in range(begin, end):
+        top = max(top, values[index(i)])
+    return top
+
+
+@compiled()
+def peak(envelope: Array, n: int, begin: int, end: int) -> float:
+    """Return the maximum between grid points too, from a parabola through each high summit."""
+    top = 0.0
+    for start in range(begin, end, _PEAK_RUN):
+        stop = min(start + _PEAK_RUN, end)
+        if largest(envelope, start, stop) <= _NEAR_PEAK * top:
+            continue
+        for i in range(start, stop):
+            here = envelope[i]
+            if here > _NEAR_PEAK * top:
+                before = envelope[i - 1 if i else n - 1]
+                after = envelope[i + 1 if i + 1 < n else 0]
+                bend = 2 * here - before - after
+                is_summit = before <= here >= after and bend > 0
+                top = max(top, here + (after - before) ** 2 / (8 * bend) if is_summit else here)
+    return top
+
+
+@compiled()
+def integrate(
+    envelope: Array, n: int, edges: Array, spacing: float, gain: float, out: Array
+) -> None:
+    """Integrate between `edges`, each grid point standing for the cell around it."""
+    for frame in range(len(out)):
+        begin = edges[frame] / spacing + 0.5
+        end = edges[frame + 1] / spacing + 0.5
+        first = int(begin)
+        last = int(end)
+        if first == last:
+            total = envelope[first % n] * (end - begin)
+        else:
+            total = envelope[first] * (first + 1 - begin) + envelope[last % n] * (end - last)
+            total += sums_about(envelope, first + 1, last, envelope.dtype.type(0))[0]
+        out[frame] = total * spacing * gain

@@ -1,0 +1,97 @@
+"""What to compute for each path of a network, and which paths share a buffer."""
+
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from fourierscat.core.locks import cached_property
+from fourierscat.core.samples import Array
+from fourierscat.fourier.averaging import Averaging
+from fourierscat.fourier.invariants import INVARIANTS, MOMENTS, OTHER_INVARIANTS
+from fourierscat.fourier.paths import Network
+
+#: Beside the invariants: a path's mean in frames, and its bins before and after the nonlinearity.
+WANTED = np.dtype([(name, bool) for name in (*INVARIANTS, "frames", "band", "spectrum")])
+_NOTHING = np.zeros((), WANTED)
+
+_SLOW_TIER_WIDTH = 1 / 32  # of the widest filter: narrower ones do 3 % of the work between them
+_WORTH_A_TIER = 1.5  # times the padding that the other paths need
+
+
+def wanted_of_every_path(network: Network, *names: str) -> Array:
+    wanted = np.zeros(len(network), WANTED)
+    for name in names:
+        wanted[name][1:] = True
+    return wanted
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """`wanted` has a `WANTED` record per path. Lengths are in samples at the network's rate."""
+
+    network: Network
+    wanted: Array
+    _: KW_ONLY
+    allows_coarse_grids: bool = False  # whether the last layer may try a smaller grid first
+    averaging: Averaging | None = None  # each spectrum then stops where phi does
+    frame_length: float | None = None
+    needs_absolute_sum: bool = False
+    needs_level: bool = True  # if not, results are at some level that is the same for all paths
+    has_one_tier: bool = False
+
+    @cached_property
+    def paths(self) -> Array:
+        """The paths to visit."""
+        return self.network.walk_to(self.wanted != _NOTHING)
+
+    @cached_property
+    def framed_paths(self) -> Array:
+        return np.flatnonzero(self.wanted["frames"])
+
+    @cached_property
+    def invariants(self) -> tuple[str, ...]:
+        """The names of those that are measured."""
+        return *MOMENTS, *(name for name in OTHER_INVARIANTS if self.wanted[name].any())
+
+    @cached_property
+    def keeps_whole(self) -> bool:
+        """Whether blocks must not be used. Bins cannot be pooled, nor periodic edges."""
+        has_bins = self.wanted["band"].any() or self.wanted["spectrum"].any()
+        return bool(has_bins or self.averaging or self.network.periodic)
+
+    @cached_property
+    def tiers(self) -> tuple["Tier", ...]:
+        """The narrowest first-layer filters go apart, to spare the others their long padding."""
+        network = self.network
+        spread = np.hypot(network.spread, self.averaging.deviations.max() if self.averaging else 0)
+        width = network.along_paths("widths")[:, 0]
+        is_slow = width < _SLOW_TIER_WIDTH * width[1]
+        is_worth_it = spread.max() >= _WORTH_A_TIER * spread[~is_slow].max()
+        if self.has_one_tier or network.periodic or not is_worth_it:
+            return (Tier(self, self.wanted, spread.max()),)
+        fast, slow = (
+            Tier(self, np.where(is_own, self.wanted, _NOTHING), spread[is_own].max())
+            for is_own in (~is_slow, is_slow)
+        )
+        return (fast, slow) if len(slow.paths) else (fast,)
+
+
+@dataclass(frozen=True, eq=False)
+class Tier:
+    """Paths that share a buffer. `spread` is that of the slowest, pruned away or not."""
+
+    request: Request
+    wanted: Array
+    spread: float
+
+    @cached_property
+    def paths(self) -> Array:
+        """The paths to visit, in the order of a plan's steps."""
+        return self.request.network.walk_to(self.wanted != _NOTHING)
+
+    @cached_property
+    def key(self) -> tuple:
+        """What two tiers have in common if their plans are the same."""
+        request = self.request
+        reach = request.averaging and request.averaging.reach
+        return request.network.key, self.wanted.tobytes(), request.allows_coarse_grids, reach

@@ -1,0 +1,123 @@
+"""The second stage of joint scattering: a scalogram's foreground, and Gabor filters on that.
+
+The constants were chosen on the bird recordings' folds: see docs/benchmarks.md.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import scipy.fft
+from scipy.ndimage import uniform_filter1d
+
+from fourierscat.core.samples import Array
+from fourierscat.fourier.execution.arrays import squared_modulus
+
+FRAMES_PER_SECOND = 250  # about four frames to a cycle of the fastest modulation
+
+_FRAMES_PER_FLOOR_SAMPLE = 25  # 0.1 s, which evens out the flicker of noise
+_FLOOR_QUANTILE = 0.3  # a band is taken to be free of calls for at least this share of the time
+_FLOORS_SUBTRACTED = 1.5  # more than the floor itself, since noise flickers above it
+_FLOORS_AT_KNEE = 2  # the logarithm is linear below this many floors, so noise stays small
+_FRAMES_PER_PEAK = 5  # 20 ms, so that one click is not the loudest sound
+_DYNAMIC_RANGE = 1e-3  # what is this far below the loudest sound is someone else's
+
+_RATES = np.array([0, 2, 4, 8, 16, 32, 64])  # of modulation in time, in Hz
+_RATE_WIDTH = 0.37  # of a filter's rate, at which filters an octave apart meet near half power
+_LOW_PASS_WIDTH = 4  # Hz, of the filter at rate 0
+_PAUSE_FRAMES = FRAMES_PER_SECOND // 2  # of silence, which keeps the two ends apart in an FFT
+
+_SCALES = (0, 1 / 16, -1 / 16, 1 / 8, -1 / 8, 1 / 4, -1 / 4)  # along frequency, in cycles per band
+_RIPPLE_CYCLES = 0.5  # in one deviation of a ripple's bell
+_WIDEST_BELL = 6  # bands: a wider one would no longer say where the sound is
+_LEVEL_BELL = 3  # bands, of the bell that has no ripple
+_BELL_SPACING = 0.9  # deviations between neighbouring bells
+
+
+def foreground(scalogram: Array, denoise: bool) -> Array:
+    """Return the log of what stands above each band's own floor, and near the loudest sound."""
+    floor: Any = 0
+    if denoise:
+        floor = _noise_floor(scalogram)
+        scalogram = np.maximum(scalogram - _FLOORS_SUBTRACTED * floor, 0)
+    peak = uniform_filter1d(scalogram, _FRAMES_PER_PEAK, axis=1).max()
+    knee = _FLOORS_AT_KNEE * floor + _DYNAMIC_RANGE * peak + 1e-12
+    return np.log1p(scalogram / knee).astype(np.float32)
+
+
+def _noise_floor(scalogram: Array) -> Array:
+    n_samples = scalogram.shape[1] // _FRAMES_PER_FLOOR_SAMPLE
+    if n_samples:
+        whole = scalogram[:, : n_samples * _FRAMES_PER_FLOOR_SAMPLE]
+        scalogram = whole.reshape(len(whole), n_samples, -1).mean(axis=2)
+    return np.quantile(scalogram, _FLOOR_QUANTILE, axis=1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class ModulationFilters:
+    """Each filter is a ripple along the bands times a modulation rate in time.
+
+    In `table`, `sweep` is in cycles per octave: positive for rising notes, and zero for level ones.
+    """
+
+    ripples: Array  # (ripples, bands), complex
+    rate_of_filter: Array
+    ripple_of_filter: Array
+    table: dict[str, Array]
+
+    @classmethod
+    def build(cls, band_hertz: Array, Q: int) -> "ModulationFilters":
+        bands = np.arange(len(band_hertz))
+        placed = [
+            (centre, scale)
+            for scale in _SCALES
+            for centre in bands[:: round(_BELL_SPACING * _bell_width(scale))]
+        ]
+        ripples = np.array(
+            [_ripple(bands - centre, scale) for centre, scale in placed], np.complex64
+        )
+        centres, scales = map(np.array, zip(*placed))
+        # What does not move in time has no direction, so half of the ripples would repeat there.
+        rate, ripple = np.nonzero((_RATES[:, None] > 0) | (scales >= 0))
+        table = {
+            "frequency1": band_hertz[centres[ripple]],
+            "frequency2": _RATES[rate].astype(float),
+            "sweep": scales[ripple] * Q,
+        }
+        return cls(ripples, rate, ripple, table)
+
+    def __len__(self) -> int:
+        return len(self.rate_of_filter)
+
+    def energies(self, picture: Array) -> Array:
+        """Return each filter's energy on `(bands, frames)`. By Parseval, it needs no way back."""
+        n_fft = scipy.fft.next_fast_len(picture.shape[1] + _PAUSE_FRAMES, real=True)
+        responses = self.ripples @ scipy.fft.rfft(picture, n_fft)
+        energies = _squared_rate_gains(n_fft) @ squared_modulus(responses).T / n_fft
+        return energies[self.rate_of_filter, self.ripple_of_filter]
+
+
+def _bell_width(scale: float) -> float:
+    return min(_RIPPLE_CYCLES / abs(scale), _WIDEST_BELL) if scale else _LEVEL_BELL
+
+
+def _ripple(offsets: Array, scale: float) -> Array:
+    width = _bell_width(scale)
+    bell = np.exp(-0.5 * (offsets / width) ** 2) / (math.sqrt(2 * math.pi) * width)
+    if not scale:
+        return bell
+    ripple = bell * np.exp(-2j * math.pi * scale * offsets)
+    return ripple - bell * ripple.sum() / bell.sum()  # a flat spectrum gives nothing
+
+
+@lru_cache(maxsize=32)
+def _squared_rate_gains(n_fft: int) -> Array:
+    """Return the squared gain of each filter in time, at the bins of a real FFT."""
+    hertz = np.fft.rfftfreq(n_fft, 1 / FRAMES_PER_SECOND)
+    centre = _RATES[:, None]
+    width = np.where(centre, _RATE_WIDTH * centre, _LOW_PASS_WIDTH)
+    gains = np.exp(-0.5 * ((hertz - centre) / width) ** 2)
+    gains *= np.where(centre, -np.expm1(-hertz * centre / width**2), 1)  # Morlet's zero mean
+    return (gains**2).astype(np.float32)

@@ -1,0 +1,69 @@
+"""The models that jobs are given: loading them, placing them, and matching data to them."""
+
+import hashlib
+from typing import Any
+
+import numpy as np
+from joblib import hash as digest
+
+from fourierscat.core.errors import InputError
+from fourierscat.core.signals import Signals
+from fourierscat.fourier.parameters import as_tuple
+from fourierscat.io.choices import Choices, ModelChannels
+from fourierscat.io.series.channels import match_channels, wanted_names
+from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.model_file import load
+
+
+def load_classifier(
+    path: str, n_jobs: int | None = None, device: str | None = None
+) -> SignalClassifier:
+    model = load(path)
+    if not isinstance(model, SignalClassifier):
+        raise InputError(f"{path} holds a {type(model).__name__}, not a classifier")
+    put_on_device(model.features_, device)
+    return model.set_params(n_jobs=n_jobs)
+
+
+def put_on_device(transformers: Any, device: str | None) -> None:
+    if device is None:
+        return
+    for each in as_tuple(transformers):
+        if "device" not in each.get_params():
+            raise InputError(
+                f"--device is for scattering; {type(each).__name__} runs on the processor"
+            )
+        each.set_params(device=device)
+
+
+def fingerprint(model: SignalClassifier) -> str:
+    """Return a digest of all that a model's predictions depend on."""
+    predictor = model.predictor_
+    features = [
+        (each.get_params() | {"n_jobs": None}, each.get_state()) for each in predictor.features
+    ]
+    settings = (
+        predictor.window,
+        predictor.hop,
+        predictor.weighting,
+        predictor.hearing,
+        predictor.lengths,
+    )
+    parts = map(digest, [features, predictor.head, predictor.classes, settings])
+    return hashlib.sha256("".join(parts).encode()).hexdigest()
+
+
+def channels_of(model: SignalClassifier) -> ModelChannels:
+    """Return what a reader needs to give a model just its channels. Others may hold anything."""
+    return ModelChannels(model.n_channels_, model.channel_names_, model.channels_)
+
+
+def in_model_order(
+    cases: Signals, names: list[str] | None, model: SignalClassifier, where: Any
+) -> Signals:
+    """Match channels by name, where both the model and the cases have names."""
+    wanted = wanted_names(Choices(model=channels_of(model)))
+    if names is None or wanted is None or names in (wanted, model.channel_names_):
+        return cases
+    rows = match_channels(wanted, names, where)
+    return [np.asarray(case)[rows] for case in cases]

@@ -1,0 +1,74 @@
+"""Which labelled cases are trained on, and which are tested."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fourierscat.core.errors import InputError, check_integer
+from fourierscat.core.samples import Array
+from fourierscat.jobs.labelled import Labelled
+from fourierscat.learn.folds import assign_folds, groups_per_class
+from fourierscat.learn.targets import encode_classes
+
+Split = tuple[Array, Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Folds:
+    method: str
+    splits: list[Split]
+    notes: list[str]
+
+    @property
+    def training(self) -> Array:
+        """The cases that any fold trains on."""
+        return np.unique(np.concatenate([train for train, _ in self.splits]))
+
+
+def make_folds(data: Labelled, n_folds: int = 5) -> Folds:
+    """Use the data's own split or folds, or else make stratified ones that keep groups whole."""
+    classes, y = encode_classes(data.labels, len(data.labels))
+    notes = []
+    if data.is_test is not None and data.is_test.any():
+        method = "the given test split"
+        tests = [np.flatnonzero(data.is_test)]
+    elif data.folds is not None:
+        tests = [np.flatnonzero(data.folds == fold) for fold in np.unique(data.folds)]
+        method = f"the {len(tests)} given folds"
+    else:
+        n_groups = groups_per_class(y, data.groups)
+        if small := ", ".join(map(str, classes[n_groups < 2])):
+            notes.append(
+                f"Too small to split, with one case or one group, and not scored: {small}."
+            )
+        if (n_groups >= 2).sum() < 2:
+            raise InputError(f"these classes have one case or one group, too few to split: {small}")
+        tests = _stratified(y, data.groups, np.flatnonzero(n_groups[y] >= 2), n_folds)
+        method = f"{len(tests)}-fold cross-validation"
+
+    splits = [(data.apart_from(test), test) for test in tests]
+    if left_out := sum(len(y) - len(train) - len(test) for train, test in splits):
+        notes.append(
+            f"{left_out} cases were left out of a training set, because a test case is in their "
+            "group or identical to them."
+        )
+    unseen = set()
+    for train, test in splits:
+        if len(np.unique(y[train])) < 2:
+            raise InputError(
+                f"under {method}, with groups kept whole, a training set has under two classes"
+            )
+        unseen |= set(y[test]) - set(y[train])
+    if unseen:
+        names = ", ".join(map(str, classes[sorted(unseen)]))
+        notes.append(
+            f"Too small to split, so tested where never trained on, and counted wrong: {names}."
+        )
+    return Folds(method, splits, notes)
+
+
+def _stratified(y: Array, groups: Array, rows: Array, n_folds: int) -> list[Array]:
+    most = min(len(np.unique(groups[rows])), np.bincount(y[rows]).max())
+    n_folds = min(check_integer("folds", n_folds, 2), most)
+    folds = assign_folds(y[rows], groups[rows], n_folds, "shuffled")
+    return [rows[folds == fold] for fold in np.unique(folds)]
