@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 from fourierscat.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from fourierscat.core.errors import DamagedAudioWarning as DamagedAudioWarning
     from fourierscat.core.errors import DataWarning as DataWarning
     from fourierscat.core.errors import InputError as InputError
+    from fourierscat.core.errors import ShortSignalWarning as ShortSignalWarning
     from fourierscat.core.samples import Clip as Clip
     from fourierscat.fourier.bank import FilterBank as FilterBank
     from fourierscat.fourier.bank import MorletBank as MorletBank
@@ -27,7 +29,8 @@ if TYPE_CHECKING:
 
 # Names load on first use: scikit-learn and numba take seconds to import; `--help` needs neither.
 _HOMES = {
-    "Clip": "core.signals",
+    "Clip": "core.samples",
+    "DamagedAudioWarning": "core.errors",
     "DataWarning": "core.errors",
     "FilterBank": "fourier.bank",
     "FourierScattering": "fourier.transformer",
@@ -36,6 +39,7 @@ _HOMES = {
     "Layers": "fourier.layers",
     "LightWaveS": "lightwaves.transformer",
     "MorletBank": "fourier.bank",
+    "ShortSignalWarning": "core.errors",
     "SignalClassifier": "learn.classifier",
     "Stream": "timeline.stream",
     "Wavelet": "fourier.wavelets",

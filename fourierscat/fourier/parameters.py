@@ -1,6 +1,6 @@
 """What a user chooses about a scattering. Free of NumPy, so that `--help` can list the choices."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -62,7 +62,7 @@ def feature_parameters(parameters: Parameters) -> dict[str, Any]:
     """Return the parameters that decide the features, as opposed to where they are computed."""
     values = {name: getattr(parameters, name) for name in _FEATURE_PARAMETERS}
     for name, value in values.items():
-        if isinstance(value, list | range) or _is_array(value):
+        if not isinstance(value, Hashable) or isinstance(value, range):
             values[name] = as_tuple(value)
         try:
             hash(values[name])
@@ -73,10 +73,6 @@ def feature_parameters(parameters: Parameters) -> dict[str, Any]:
 
 def as_tuple(value: Any) -> tuple:
     """Return a parameter that takes one value or several as a tuple."""
-    if _is_array(value):
+    if hasattr(type(value), "__array_function__"):  # NumPy's, which is not imported here
         value = value.tolist()
     return tuple(value) if isinstance(value, list | tuple | range) else (value,)
-
-
-def _is_array(value: Any) -> bool:
-    return hasattr(type(value), "__array_function__")

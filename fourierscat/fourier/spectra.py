@@ -6,9 +6,14 @@ import numpy as np
 
 from fourierscat.core.errors import InputError, check_integer
 from fourierscat.core.samples import Array, channel_rows, check_finite
-from fourierscat.fourier.execution.arrays import like, nonzero_or_one, one_sided_power, to_numpy
+from fourierscat.fourier.execution.arrays import (
+    Level,
+    like,
+    nonzero_or_one,
+    one_sided_power,
+    to_numpy,
+)
 from fourierscat.fourier.execution.executor import Executor
-from fourierscat.fourier.execution.moments import Level
 from fourierscat.fourier.execution.pooling import Measures, Piece, pool
 from fourierscat.fourier.execution.request import Request
 from fourierscat.fourier.execution.segments import Segment

@@ -41,14 +41,14 @@ class Cells:
             return cells.slice(int(rows[0]), len(rows))
         return _take(cells, rows)
 
-    def block(self, rows: Array, first_column: int = 0) -> Any:
+    def cells_of(self, rows: Array, first_column: int = 0) -> Any:
         """Return the cells of these rows, row after row, as an Arrow array."""
         columns = np.arange(first_column, self.width) * len(self.lines)
         return _take(self.cells, (rows[:, None] + columns).ravel())
 
     def texts(self, rows: Array) -> list[list[str]]:
         """Return these rows, without the empty cells at their ends."""
-        cells = as_texts(self.block(rows))
+        cells = as_texts(self.cells_of(rows))
         found = [cells[at : at + self.width] for at in range(0, len(cells), self.width)]
         for row in found:
             while row and not row[-1]:

@@ -135,7 +135,7 @@ class Table:
     def matrix(self, first_column: int) -> Array:
         """Return the numbers of all columns from this one on, as `(rows, columns)`."""
         width = self.grid.width - first_column
-        cells = self.grid.block(self.kept, first_column)
+        cells = self.grid.cells_of(self.kept, first_column)
         try:
             numbers = to_numbers(cells, self.delimiter, self._is_decimal_mark)
         except BadNumber as bad:

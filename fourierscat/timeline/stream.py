@@ -18,10 +18,10 @@ class WindowFeatures(NamedTuple):
 
 
 class Stream:
-    """Push blocks of any size, and get each window's features as it completes.
+    """Push chunks of any size, and get each window's features as it completes.
 
     A window's row is the one that the fitted `transformer` gives for those samples. `window` and
-    `hop` are in seconds, and `rate` is the blocks' own, if that is not the transformer's.
+    `hop` are in seconds, and `rate` is the chunks' own, if that is not the transformer's.
 
     >>> import fourierscat as fs
     >>> scattering = fs.FourierScattering(sample_rate=8000).fit(np.zeros((1, 1)))
@@ -48,13 +48,13 @@ class Stream:
         """Take `(time,)` or `(channels, time)` samples. The caller may reuse the array."""
         if np.size(block) == 0:
             return []
-        samples = as_samples(block, "the block")
+        samples = as_samples(block, "the chunk")
         self._n_channels = self._n_channels or len(samples)
         if len(samples) != self._n_channels:
             raise InputError(
-                f"the block has {len(samples)} channels; the first had {self._n_channels}"
+                f"the chunk has {len(samples)} channels; the first had {self._n_channels}"
             )
-        check_finite(samples, "the block")
+        check_finite(samples, "the chunk")
         return self._rows(self._windower.push(samples.copy()))
 
     def finish(self) -> list[WindowFeatures]:

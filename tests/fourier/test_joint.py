@@ -67,3 +67,16 @@ def test_joint_features_match_the_dense_reference(denoise, device):
     expected = np.array(energies) ** 0.25
     assert len(expected) > 100
     assert_allclose(joint.transform([x])[0], expected / np.sqrt(np.mean(expected**2)), rtol=0.01)
+
+
+def test_joint_features_know_which_way_a_note_sweeps():
+    t = np.arange(48000) / 48000
+    note = t % 0.125 / 0.125
+    rising = np.sin(np.pi * note) ** 2 * np.sin(2 * np.pi * np.cumsum(2000 * 2**note) / 48000)
+    joint = fs.JointScattering().fit([rising])
+    for sound, word in (rising, "_up"), (rising[::-1], "_down"):
+        table, row = joint.feature_table(), joint.transform([sound])[0]
+        moving = (table["frequency2"] > 0) & (table["sweep"] != 0)
+        best = table[moving][row[moving].argmax()]
+        assert word in best["name"]
+        assert 2000 < best["frequency1"] < 4000

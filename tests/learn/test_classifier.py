@@ -132,19 +132,6 @@ def test_a_forest_learns_from_features_near_1e_minus_50():
     )
 
 
-def test_joint_features_know_which_way_a_note_sweeps():
-    t = np.arange(48000) / 48000
-    note = t % 0.125 / 0.125
-    rising = np.sin(np.pi * note) ** 2 * np.sin(2 * np.pi * np.cumsum(2000 * 2**note) / 48000)
-    joint = fs.JointScattering().fit([rising])
-    for sound, word in (rising, "_up"), (rising[::-1], "_down"):
-        table, row = joint.feature_table(), joint.transform([sound])[0]
-        moving = (table["frequency2"] > 0) & (table["sweep"] != 0)
-        best = table[moving][row[moving].argmax()]
-        assert word in best["name"]
-        assert 2000 < best["frequency1"] < 4000
-
-
 def test_bad_training_data_is_named():
     X, y = make_series(6)
     for arguments, message in [

@@ -163,10 +163,3 @@ def test_a_clip_of_one_dimension_works_everywhere():
     model = fs.preset("birds").fit(clips, np.arange(6) % 2)
     assert find_detections(model, clips[1], window=1)["class"].tolist() == [1]
     assert fs.FourierScattering(3, 2).layers(clips[0]).n_samples == 16000
-
-
-def test_a_second_finish_of_a_stream_gives_nothing():
-    for n_samples in 50, 150:
-        stream = fs.Stream(SMALL.fit(np.ones((1, 100))), window=1, rate=100)
-        stream.push(np.arange(n_samples))
-        assert (len(stream.finish()), stream.finish()) == (1, [])

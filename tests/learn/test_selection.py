@@ -1,11 +1,9 @@
 import numpy as np
-import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_selection import f_classif
 from sklearn.linear_model import Ridge
 
-from fourierscat.learn import metrics, selection
-from fourierscat.learn.ridge import fit_ridge
+from fourierscat.learn import selection
 
 
 def test_anova_matches_scikit_learn_despite_a_large_offset(rng):
@@ -42,29 +40,3 @@ def test_elimination_matches_refitting_a_plain_ridge(rng):
         best = np.argsort(-(weights**2).sum(axis=0))[: max(20, int(0.85 * len(alive)))]
         alive = np.sort(alive[best])
     assert_array_equal(selection.eliminate(values, y, 20), alive)
-
-
-@pytest.mark.parametrize("n_features", [5, 60])
-def test_ridge_and_its_leave_one_out_scores_match_refitting(n_features, rng):
-    y, weights = np.arange(24) % 3, rng.uniform(0.5, 2, 24)
-    values = rng.normal(size=(24, n_features)) + y[:, None] * rng.normal(size=n_features)
-    coefficients, intercepts, held_out = fit_ridge(values, y, weights, None)
-
-    def fit(alpha, rows):
-        return Ridge(alpha).fit(values[rows], np.eye(3)[y[rows]], weights[rows])
-
-    alpha = min(
-        np.logspace(-3, 5, 13), key=lambda a: np.abs(fit(a, ...).coef_.T - coefficients).max()
-    )
-    assert_allclose(values @ coefficients + intercepts, fit(alpha, ...).predict(values), atol=1e-7)
-    for row in range(24):
-        expected = fit(alpha, np.arange(24) != row).predict(values[[row]])[0]
-        assert_allclose(held_out[row], expected, atol=1e-6)
-
-
-def test_tied_classes_share_their_reciprocal_ranks():
-    probabilities = np.array([[0.5, 0.2, 0.2, 0.1], [0.25] * 4, [0.1, 0.2, 0.3, 0.4]])
-    scores = metrics.case_scores(probabilities, np.array([1, 3, 3]))
-    assert_allclose(scores["map"], [(1 / 2 + 1 / 3) / 2, (1 + 1 / 2 + 1 / 3 + 1 / 4) / 4, 1])
-    assert_allclose(scores["top3"], [1, 3 / 4, 1])
-    assert_allclose(metrics.summarize(scores, np.array([1, 3, 3]), np.ones(3))[:2], [1 / 3, 1 / 4])

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from fourierscat.core.samples import Array
-from fourierscat.fourier.execution.arrays import Values
-from fourierscat.fourier.execution.moments import Moments
+from fourierscat.fourier.execution.arrays import Moments, Values
 from fourierscat.fourier.execution.segments import Segment
 
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from fourierscat.core.errors import InputError
-from fourierscat.fourier.execution.arrays import Values, like, namespace
+from fourierscat.fourier.execution.arrays import Level, Moments, Values, like, namespace
 from fourierscat.fourier.execution.executor import Executor
-from fourierscat.fourier.execution.moments import Level, Moments
 from fourierscat.fourier.execution.plan import last_bin
 from fourierscat.fourier.execution.request import Request
 from fourierscat.fourier.execution.segments import Segment

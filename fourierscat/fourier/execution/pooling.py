@@ -3,12 +3,15 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from fourierscat.core.samples import Array
 from fourierscat.fourier.averaging import Averaging
 from fourierscat.fourier.execution.arrays import (
+    Level,
+    Moments,
     Values,
     like,
     namespace,
@@ -16,13 +19,16 @@ from fourierscat.fourier.execution.arrays import (
     one_sided_power,
     zeros,
 )
-from fourierscat.fourier.execution.durations import response_lengths, steady_lengths
 from fourierscat.fourier.execution.executor import Outputs
-from fourierscat.fourier.execution.moments import Level, Moments
 from fourierscat.fourier.execution.plan import last_bin
 from fourierscat.fourier.execution.request import Request, Tier
-from fourierscat.fourier.execution.segments import Segment
+from fourierscat.fourier.execution.segments import Segment, fade_length, lost_to_fade
 from fourierscat.fourier.invariants import INVARIANTS
+from fourierscat.fourier.paths import GAP_SPREADS
+
+# In spreads of a path and of its parent, fitted on white noise.
+_LOST_SPREADS = 0.25
+_LOST_PARENT_SPREADS = 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,13 +155,35 @@ def _over_the_signal(total: Piece, level: Level, is_at_unit_rms: bool) -> dict[s
         values = total.invariants_after(gain_to_unit_rms(total.unit, level))
     mean = values["mean"]
     # Silence is added or taken away until the count is the response's length.
-    lengths = response_lengths(tier, level.count, rate_ratio, total.n_buffered)
+    lengths = _response_lengths(tier, level.count, rate_ratio, total.n_buffered)
     share = like(mean, total.n_buffered / lengths)
     values["dispersion"] = (share * (values["dispersion"] + (1 - share) * mean**2)).clip(min=0)
     if tier.request.network.evens_out_ends:
-        lengths = steady_lengths(tier, level.count, rate_ratio)
+        lengths = _steady_lengths(tier, level.count, rate_ratio)
     values["mean"] = mean * like(mean, total.n_buffered / lengths)
     return values
+
+
+def _response_lengths(tier: Tier, n_samples: int, rate_ratio: float, buffered: int) -> Array:
+    """Return how long each path's response lasts, which is the time over which V is taken."""
+    network = tier.request.network
+    gap = 0 if network.periodic else GAP_SPREADS
+    return np.minimum(n_samples + gap * rate_ratio * network.spread[tier.paths], buffered)
+
+
+@lru_cache(maxsize=64)
+def _steady_lengths(tier: Tier, n_samples: int, rate_ratio: float) -> Array:
+    """Return each path's sum for a steady envelope of 1, which is what S's sums are divided by."""
+    network = tier.request.network
+    paths = tier.paths
+    fade = fade_length(network, n_samples, rate_ratio)
+    length = n_samples - 2 * lost_to_fade(fade, network.power)
+    spread = rate_ratio * network.spread
+    if not network.power:  # smearing an end keeps a power's sum, but adds to that of its root
+        return length + spread[paths]
+    # Past the first layer, smeared and evened ends both hold less of an envelope's fluctuations.
+    lost = _LOST_PARENT_SPREADS * spread[network.parent[paths]] + _LOST_SPREADS * spread[paths]
+    return np.maximum(length - np.where(network.order[paths] > 1, lost, 0), length / 2)
 
 
 def _split_spectrum(spectrum: Values, segment: Segment, reach: float) -> tuple[Values, Values]:
@@ -198,7 +226,7 @@ def _low_bins(total: Piece, n_samples: int) -> Iterator[tuple[Array, Values, Val
     if is_smoothed.any():
         bins = total.outputs.spectra.reshape(len(total.unit), int(is_smoothed.sum()), -1)
         beyond = total.outputs.beyond[:, like(total.unit, is_smoothed)]
-        lengths = response_lengths(tier, n_samples, segment.rate_ratio, segment.length)
+        lengths = _response_lengths(tier, n_samples, segment.rate_ratio, segment.length)
         yield tier.paths[is_smoothed], bins, beyond, lengths[is_smoothed]
     if total.order_zero is not None:
         yield np.zeros(1, int), *total.order_zero, np.array([n_samples])

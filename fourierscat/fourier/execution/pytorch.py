@@ -12,11 +12,10 @@ from torch import Tensor
 from fourierscat.core.errors import InputError
 from fourierscat.core.locks import fork_safe_lock
 from fourierscat.core.samples import Array, as_floats
-from fourierscat.fourier.execution.arrays import nonzero_or_one, squared_modulus
+from fourierscat.fourier.execution.arrays import Moments, nonzero_or_one, squared_modulus
 from fourierscat.fourier.execution.ends import ends_of
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.groups import Group, GroupedLayer, grouped_layers
-from fourierscat.fourier.execution.moments import Moments
 from fourierscat.fourier.execution.plan import SILENT_POWER, Plan, plan_for
 from fourierscat.fourier.execution.segments import Segment, fade_in
 from fourierscat.fourier.invariants import INVARIANTS

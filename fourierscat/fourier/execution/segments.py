@@ -11,9 +11,8 @@ import numpy as np
 from fourierscat.core.errors import InputError
 from fourierscat.core.limits import MAX_FFT_LENGTH
 from fourierscat.core.samples import Array
-from fourierscat.fourier.execution.arrays import Values, namespace
+from fourierscat.fourier.execution.arrays import Level, Values, namespace
 from fourierscat.fourier.execution.fft_lengths import signal_length
-from fourierscat.fourier.execution.moments import Level
 from fourierscat.fourier.execution.request import Request, Tier
 from fourierscat.fourier.paths import GAP_SPREADS, Network
 

@@ -37,11 +37,11 @@ class Excerpt:
         width = self._swap_width
         lead = offset % width
         self._file.seek(self._start + offset - lead)
-        block = self._file.read(lead + size + width - 1)
+        data = self._file.read(lead + size + width - 1)
         if width > 1:
-            groups = np.frombuffer(block, np.uint8, len(block) // width * width).reshape(-1, width)
-            block = groups[:, ::-1].tobytes()
-        return block[lead : lead + size]
+            groups = np.frombuffer(data, np.uint8, len(data) // width * width).reshape(-1, width)
+            data = groups[:, ::-1].tobytes()
+        return data[lead : lead + size]
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         origins = {os.SEEK_SET: 0, os.SEEK_CUR: self._position, os.SEEK_END: self._size}

@@ -26,7 +26,7 @@ _WRAP = 2**32  # where a 32-bit size starts again from zero
 _PLACEHOLDERS = (0x7F000000, 0x7FFF0000, 0x7FFFF000, 2**31, 2**32, 2**63, 2**64)
 _PLACEHOLDER_SLACK = 512
 _STRAY_BYTES = 4096  # so few after the last chunk are a writer's slip, not lost sound
-_BLOCK_BYTES = 2**20  # the most that is read at once
+_SEARCH_BYTES = 2**20  # the most that is read at once
 # These two bound the time that a file of nonsense can take.
 _MOST_CHUNKS = 2**14
 _MOST_TRAILER_STARTS = 32
@@ -113,7 +113,7 @@ class ChunkedFile:
 
     def read(self, position: int, n_bytes: int) -> bytes:
         self._file.seek(min(position, self.size))
-        return self._file.read(min(n_bytes, _BLOCK_BYTES))
+        return self._file.read(min(n_bytes, _SEARCH_BYTES))
 
     def body(self, name: bytes) -> bytes:
         """Return what the first chunk of this name holds, or nothing."""
@@ -173,8 +173,8 @@ class ChunkedFile:
 
     def _search_for_trailer(self, earliest: int) -> tuple[int, _Trailer]:
         """Find the metadata that ends a file whose header does not say where the sound stops."""
-        start = max(earliest, self.size - _BLOCK_BYTES)
-        matches = _TRAILER_START.finditer(self.read(start, _BLOCK_BYTES))
+        start = max(earliest, self.size - _SEARCH_BYTES)
+        matches = _TRAILER_START.finditer(self.read(start, _SEARCH_BYTES))
         for match in islice(matches, _MOST_TRAILER_STARTS):
             position = start + match.start()
             trailer = self._trailer_at(position)
@@ -220,8 +220,8 @@ class ChunkedFile:
         if fill not in (b"\0", b"\xff"):  # erased flash memory reads as ones
             return position
         end = position
-        while (block := self.read(end, _BLOCK_BYTES)).startswith(fill):
-            end += len(block) - len(block.lstrip(fill))
+        while (data := self.read(end, _SEARCH_BYTES)).startswith(fill):
+            end += len(data) - len(data.lstrip(fill))
         is_padding = self._is_ending(end) or self._is_known(self._chunk_at(end))
         return end if is_padding else position
 

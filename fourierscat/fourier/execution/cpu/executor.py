@@ -10,6 +10,7 @@ import scipy.fft
 
 from fourierscat.core.samples import Array, as_floats
 from fourierscat.core.threads import ordered_map
+from fourierscat.fourier.execution.arrays import Moments
 from fourierscat.fourier.execution.cpu.aliasing import ALIAS_WORK_LENGTH
 from fourierscat.fourier.execution.cpu.buffers import (
     measure_samples,
@@ -21,7 +22,6 @@ from fourierscat.fourier.execution.cpu.fftw import Transform, entry_points
 from fourierscat.fourier.execution.cpu.split_fft import GRID, ROW_GAP, grid_of
 from fourierscat.fourier.execution.ends import ends_of
 from fourierscat.fourier.execution.executor import Outputs
-from fourierscat.fourier.execution.moments import Moments
 from fourierscat.fourier.execution.plan import Plan, plan_for
 from fourierscat.fourier.execution.segments import Segment, fade_in
 from fourierscat.fourier.invariants import INVARIANTS

@@ -11,7 +11,7 @@ import fourierscat as fs
 torch = pytest.importorskip("torch")
 from fourierscat.torch import Scattering  # noqa: E402
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 OPTIONS = [
     {"J": (3, 4), "Q": (2, 1)},
     {"J": (3, 3, 3), "Q": (1, 1, 1), "nonlinearity": "modulus", "scaling": "relative"},

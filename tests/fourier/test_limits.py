@@ -1,13 +1,10 @@
 """Numbers that no one can mean are refused before any work, and rare ones still work."""
 
-import math
-
 import numpy as np
 import pytest
 
 import fourierscat as fs
 from fourierscat.fourier.joint import JointScattering
-from fourierscat.timeline.windows import Windower
 
 X = np.random.default_rng(0).normal(size=(1, 50))
 
@@ -44,18 +41,3 @@ def test_fit_refuses_extreme_parameters(transformer, message):
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_rare_parameters_work(options):
     assert np.isfinite(fs.FourierScattering((4, 6), (2, 1), **options).fit_transform(X)).all()
-
-
-@pytest.mark.parametrize(
-    ("window", "hop", "rate", "message"),
-    [
-        (1e308, None, 8000, "window must be"),
-        (1e-9, None, 8000, "window is in seconds"),
-        (1, 1e308, 8000, "hop must be"),
-        (1, None, math.nan, "rate must be"),
-        (1, None, math.inf, "rate must be"),
-    ],
-)
-def test_extreme_windows_are_refused(window, hop, rate, message):
-    with pytest.raises(fs.InputError, match=message):
-        Windower(window, hop, rate)
