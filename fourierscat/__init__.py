@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from fourierscat.core.samples import Clip as Clip
     from fourierscat.fourier.bank import FilterBank as FilterBank
     from fourierscat.fourier.bank import MorletBank as MorletBank
+    from fourierscat.fourier.calls import CallScattering as CallScattering
     from fourierscat.fourier.joint import JointScattering as JointScattering
     from fourierscat.fourier.layers import Layers as Layers
     from fourierscat.fourier.transformer import FourierScattering as FourierScattering
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 # Names load on first use: scikit-learn and numba take seconds to import; `--help` needs neither.
 _HOMES = {
+    "CallScattering": "fourier.calls",
     "Clip": "core.samples",
     "DamagedAudioWarning": "core.errors",
     "DataWarning": "core.errors",

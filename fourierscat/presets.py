@@ -10,7 +10,9 @@ if TYPE_CHECKING:
 PRESETS = ("birds", "audio", "sensors", "paper-birds", "paper-lightwaves")
 
 
-def default_preset(is_audio: bool) -> str:
+def default_preset(is_audio: bool, needs_detector: bool) -> str:
+    if needs_detector:
+        return "birds"
     return "audio" if is_audio else "sensors"
 
 
@@ -22,6 +24,7 @@ def preset(name: str) -> "SignalClassifier":
     """
     check_choice("preset", name, PRESETS)
     # Imported here, so that `--help` can list the names without loading NumPy.
+    from fourierscat.fourier.calls import CallScattering
     from fourierscat.fourier.joint import JointScattering
     from fourierscat.fourier.transformer import FourierScattering
     from fourierscat.learn.classifier import SignalClassifier
@@ -29,9 +32,9 @@ def preset(name: str) -> "SignalClassifier":
 
     if name == "birds":
         return SignalClassifier(
-            JointScattering(),
+            CallScattering(),
             selector=None,
-            window=3.0,
+            window=1.0,
             weighting="activity",
             class_weight="balanced",
         )

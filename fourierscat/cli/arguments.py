@@ -117,6 +117,11 @@ def seconds(text: str) -> float | str:
     return text if text == NONE else float(text)
 
 
+def threshold(text: str) -> tuple[str | None, float]:
+    label, _, value = text.rpartition("=")
+    return label or None, float(value)
+
+
 def _names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
@@ -137,7 +142,12 @@ def _add_interpolate(parser: argparse.ArgumentParser) -> None:
 
 def _add_model(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
-    add("--preset", choices=PRESETS, help="default: audio for recordings, sensors for series")
+    add(
+        "--preset",
+        choices=PRESETS,
+        help="default: audio for recordings, birds if labels are timed or several, sensors for "
+        "series",
+    )
     add("--classifier", choices=CLASSIFIERS)
     add("--selector", choices=_typed(SELECTORS))
     add("--n-features", type=int, metavar="N", help="the most features to select")
@@ -175,6 +185,7 @@ def _add_extract(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--window", type=float, metavar="SECONDS", help="one row per window")
     parser.add_argument("--hop", type=float, metavar="SECONDS", help="default: the window")
+    parser.add_argument("--preset", choices=PRESETS, help="write this preset's features")
     _add_journal(parser)
     _add_verbose(parser)
     _add_scattering(parser)
@@ -188,7 +199,9 @@ def _add_describe(parser: argparse.ArgumentParser) -> None:
         "--duration", type=float, default=10, metavar="SECONDS", help="of a clip (10)"
     )
     parser.add_argument("--bands", action="store_true", help="list every filter")
-    parser.add_argument("--top", type=int, metavar="N", help="list only a model's N main features")
+    parser.add_argument(
+        "--top", type=int, metavar="N", help="list N of a model's classes, channels and features"
+    )
     _add_scattering(parser)
 
 
@@ -241,13 +254,39 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const=None,
         metavar="SECONDS",
-        help="scan in windows (the model's own, or 3)",
+        help="find calls; SECONDS, of each row of --scores, are the model's own unless given",
     )
     add("--hop", type=float, metavar="SECONDS", help="default: half the window")
-    add("--threshold", type=float, metavar="P", help="the lowest probability reported (0.5)")
+    add(
+        "--threshold",
+        type=threshold,
+        action="append",
+        metavar="P",
+        help="the lowest probability reported (0.5), or LABEL=P for one class",
+    )
     add("--background", action="append", metavar="LABEL", help="a class never to report")
     add("--steady", action="store_true", help="let sounds that never change be detected too")
+    add("--no-merge", dest="merge", action="store_false", help="a row for each window, not call")
+    add("--scores", metavar="TABLE", help="also write every window's probabilities")
+    add("--clips", metavar="FOLDER", help="also write each detection's sound, by class")
     add("--format", choices=DETECTION_FORMATS)
+    _add_computing(parser, mpi=True)
+    _add_overwrite(parser)
+
+
+def _add_search(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("example", metavar="EXAMPLE", help="a recording of the sound to look for")
+    add("inputs", nargs="+", metavar="INPUT", help="audio files or folders")
+    add("-o", "--output", required=True, metavar="TABLE", help=".csv, .parquet or .npz")
+    add("--start", type=float, metavar="SECONDS", help="of the sound within EXAMPLE")
+    add("--end", type=float, metavar="SECONDS")
+    add("--top", type=int, default=20, metavar="N", help="moments to list (20)")
+    add("--clips", metavar="FOLDER", help="also write each moment's sound")
+    add("--fmin", type=float, metavar="HZ", help="the lowest frequency listened to (250)")
+    add("--fmax", type=float, metavar="HZ", help="the highest (16000)")
+    _add_journal(parser)
+    _add_verbose(parser)
     _add_computing(parser, mpi=True)
     _add_overwrite(parser)
 
@@ -268,6 +307,7 @@ _COMMANDS = {
     "train": ("train a model on labelled recordings or series", _add_train),
     "evaluate": ("cross-validate a preset, or score a model", _add_evaluate),
     "predict": ("label recordings or series, or find calls in long recordings", _add_predict),
+    "search": ("find the moments that are most like one example", _add_search),
     "compare": ("compare invariants, depths and classifiers on the same folds", _add_compare),
 }
 

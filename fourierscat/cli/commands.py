@@ -4,6 +4,7 @@ A command imports only what it needs: scikit-learn alone takes longer than a sho
 """
 
 import json
+import textwrap
 import warnings
 from argparse import Namespace
 from typing import Any
@@ -12,6 +13,7 @@ from fourierscat.cli.options import (
     claim_outputs,
     detection_arguments,
     model_changes,
+    preset_changes,
     reading_arguments,
     refuse_model_changes,
     running_arguments,
@@ -20,10 +22,11 @@ from fourierscat.cli.options import (
 )
 from fourierscat.cli.summaries import print_summary
 from fourierscat.core.errors import DataWarning
-from fourierscat.core.wording import aligned
+from fourierscat.core.wording import aligned, counted
 from fourierscat.fourier.parameters import Parameters, as_tuple
 from fourierscat.io.files import atomic_write, check_output
 from fourierscat.io.outputs import Output
+from fourierscat.presets import preset
 
 
 def run(options: Namespace) -> int:
@@ -46,10 +49,20 @@ def _demo(options: Namespace) -> None:
 def _extract(options: Namespace) -> int:
     from fourierscat.jobs.extract import extract
 
-    parameters = Parameters(**scattering_arguments(options))
+    parameters: Any = Parameters(**scattering_arguments(options))
+    if options.preset is not None:
+        from fourierscat.jobs.models import put_on_device
+
+        parameters = preset(options.preset).set_params(**preset_changes(options))
+        put_on_device(parameters.features, options.device)
     arguments = {"window": options.window, "hop": options.hop} | running_arguments(options)
     summary = extract(options.inputs, options.output, parameters, **arguments)
-    if parameters.sample_rate is None and summary.n_files and options.ranks.is_leader:
+    if (
+        options.preset is None
+        and parameters.sample_rate is None
+        and summary.n_files
+        and options.ranks.is_leader
+    ):
         print(f"Sample rate: {summary.sample_rate:.0f} Hz, chosen to hold every file")
     return print_summary(summary, options)
 
@@ -97,19 +110,28 @@ def _train(options: Namespace) -> None:
     model = train(data, model, ranks)
     ranks.on_leader(write)
     if ranks.is_leader:
+        data = data.as_learned_by(model.predictor_.detector is not None)
         n_cases = len(training_cases(data).labels)
         print(
             f"Wrote {options.output}: the {preset_name} preset, trained on {n_cases:,} cases of "
-            f"{len(model.classes_)} classes, with {len(model.feature_importances_):,} features"
-            + ("; the test split was left out" if n_cases < len(data.labels) else "")
+            f"{counted(len(model.classes_), 'class')}, with {len(model.feature_importances_):,} "
+            "features" + ("; the test split was left out" if n_cases < len(data.labels) else "")
         )
 
 
 def _evaluate(options: Namespace) -> None:
     from fourierscat.jobs.evaluate import cross_validate, score_model
     from fourierscat.jobs.models import channels_of, load_classifier
-    from fourierscat.jobs.reports.rows import class_rows, score_rows
+    from fourierscat.jobs.reports.rows import (
+        DETECTION_KEY,
+        class_rows,
+        detection_class_rows,
+        detection_score_rows,
+        score_rows,
+        what_was_scored,
+    )
     from fourierscat.jobs.splits import make_folds
+    from fourierscat.learn.settings import can_detect
 
     outputs = claim_outputs(options, "json", "report")
     if path := options.model or options.leading_model:
@@ -120,7 +142,8 @@ def _evaluate(options: Namespace) -> None:
         title = f"{path} on {options.data}"
     else:
         data, preset_name, model = _data_and_model(options, outputs)
-        result = cross_validate(data, model, make_folds(data, options.folds))
+        folds = make_folds(data.as_learned_by(can_detect(model)), options.folds)
+        result = cross_validate(data, model, folds)
         title = f"The {preset_name} preset on {options.data}"
     if options.json:
         _write_json(outputs["json"], result.to_json() | {"data": data.summary(in_full=True)})
@@ -129,8 +152,13 @@ def _evaluate(options: Namespace) -> None:
 
         with outputs["report"].replacing():
             write_report(result, options.report, title, data.summary(options.verbose))
-    print(f"{title}: {len(result.y):,} cases, scored by {result.method}", *result.notes, sep="\n")
-    print("", aligned(class_rows(result)), "", aligned(score_rows(result)), sep="\n")
+    print(f"{title}: {what_was_scored(result)}", *result.notes, sep="\n")
+    if result.detection is not None:
+        tables = detection_class_rows(result.detection), detection_score_rows(result.detection)
+        print()
+        print(*map(aligned, tables), textwrap.fill(DETECTION_KEY, 100), sep="\n\n")
+    if result.is_of_naming:
+        print("", aligned(class_rows(result)), "", aligned(score_rows(result)), sep="\n")
 
 
 def _predict(options: Namespace) -> int:
@@ -149,6 +177,24 @@ def _predict(options: Namespace) -> int:
         summary = predict(model, options.inputs, options.output, **choices, **running)
     else:
         summary = detect(model, options.inputs, options.output, **detection, **running)
+    return print_summary(summary, options)
+
+
+def _search(options: Namespace) -> int:
+    from fourierscat.fourier.calls import CallScattering
+    from fourierscat.jobs.search import search
+
+    features = CallScattering(n_jobs=options.jobs, device=options.device)
+    features.set_band(options.fmin, options.fmax, None)
+    choices = {
+        "span": (options.start, options.end),
+        "top": options.top,
+        "clips": options.clips,
+        "features": features,
+    }
+    summary = search(
+        options.example, options.inputs, options.output, **choices, **running_arguments(options)
+    )
     return print_summary(summary, options)
 
 
@@ -215,5 +261,6 @@ _COMMANDS: dict[str, Any] = {
     "train": _train,
     "evaluate": _evaluate,
     "predict": _predict,
+    "search": _search,
     "compare": _compare,
 }

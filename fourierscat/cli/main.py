@@ -34,7 +34,7 @@ def main(arguments: list[str] | None = None) -> int:
             warnings.showwarning = lambda text, *_, **__: show(str(text))
             return commands.run(options)
     except KeyboardInterrupt:
-        can_resume = options.command in ("extract", "predict")
+        can_resume = options.command in ("extract", "predict", "search")
         print(
             "\ninterrupted" + ("; the same command goes on from here" if can_resume else ""),
             file=sys.stderr,

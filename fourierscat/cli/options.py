@@ -20,6 +20,7 @@ _WHOLE_NUMBERS = {
     "n_features": (1, math.inf),
     "top": (1, math.inf),
 }
+_NEGATIONS = {"merge": "--no-merge", "mix_channels": "--separate-channels"}
 _POSITIVE_NUMBERS = ("window", "hop", "fmax", "sample_rate")
 _MODEL_OPTIONS = (
     "classifier",
@@ -33,7 +34,17 @@ _MODEL_OPTIONS = (
     "sample_rate",
 )
 _READING_OPTIONS = ("layout", "label_column", "group_column", "channels", "interpolate")
-_DETECTION_OPTIONS = ("window", "hop", "threshold", "background", "steady", "format")
+_DETECTION_OPTIONS = (
+    "window",
+    "hop",
+    "threshold",
+    "background",
+    "steady",
+    "merge",
+    "scores",
+    "clips",
+    "format",
+)
 
 
 def settle_computing(options: Namespace) -> None:
@@ -52,7 +63,7 @@ def settle_computing(options: Namespace) -> None:
 
 
 def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+    return _NEGATIONS.get(name, f"--{name.replace('_', '-')}")
 
 
 def _check_copies(options: Namespace) -> None:
@@ -77,6 +88,15 @@ def scattering_arguments(options: Namespace) -> dict[str, Any]:
     return given | {"n_jobs": options.jobs}
 
 
+def preset_changes(options: Namespace) -> dict[str, Any]:
+    """Return the options of `extract` that can change a preset, and refuse the others."""
+    given = scattering_arguments(options)
+    del given["device"]
+    for name in given.keys() - {"fmin", "fmax", "sample_rate", "n_jobs"}:
+        raise InputError(f"{_flag(name)} cannot change a preset's features")
+    return given
+
+
 def model_changes(options: Namespace) -> dict[str, Any]:
     """Return the parameters in which the model is to differ from its preset."""
     given = {name: getattr(options, name) for name in _MODEL_OPTIONS}
@@ -98,6 +118,8 @@ def reading_arguments(options: Namespace) -> dict[str, Any]:
 def detection_arguments(options: Namespace) -> dict[str, Any] | None:
     """Return None unless `--window` asks for detection."""
     given = {name: getattr(options, name) for name in _DETECTION_OPTIONS if name in options}
+    if "threshold" in given:
+        given["threshold"] = dict(given["threshold"])
     if "window" in given:
         return given
     if given and given != {"format": "csv"}:

@@ -16,6 +16,8 @@ def print_summary(summary: Summary, options: Namespace) -> int:
             print(line)
         _print_problems(summary, options.output)
         print(_last_line(summary, options.output))
+        if summary.also_wrote:
+            print(f"Also wrote {', '.join(summary.also_wrote)}")
     if not summary.n_files:
         return 2
     return 1 if summary.failures else 0
@@ -40,7 +42,8 @@ def _print_problems(summary: Summary, output: str) -> None:
 def _last_line(summary: Summary, output: str) -> str:
     if not summary.n_files:
         return f"No file could be read, so {output} was not written"
-    line = f"Wrote {output}: {counted(summary.n_files, 'file')}"
+    found = "" if summary.n_found is None else f"{counted(summary.n_found, 'row')} from "
+    line = f"Wrote {output}: {found}{counted(summary.n_files, 'file')}"
     if summary.audio_seconds:
         line += f", {summary.audio_seconds / 3600:.3g} hours"
     line += f", in {summary.wall_seconds:.1f} s"

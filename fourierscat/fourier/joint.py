@@ -33,7 +33,7 @@ _COMPRESSION = 0.25  # the power of an energy that is a feature, so that faint o
 
 
 @dataclass(frozen=True, eq=False)
-class _Geometry:
+class JointGeometry:
     request: Request  # for the scalogram
     filters: ModulationFilters
 
@@ -58,6 +58,9 @@ class JointScattering(ScatteringTransformer):
     n_jobs, device
         As in `FourierScattering`.
     """
+
+    _epsilon = Parameters.epsilon
+    _needs_only_frames = False
 
     def __init__(
         self,
@@ -90,7 +93,7 @@ class JointScattering(ScatteringTransformer):
     def _settings(self) -> tuple:
         return self.sample_rate, self.fmin, self.fmax, self.Q
 
-    def _build(self, fitted: Fitted, kept: Array | None) -> _Geometry:
+    def _build(self, fitted: Fitted, kept: Array | None) -> JointGeometry:
         nyquist = check_sample_rate(self.sample_rate) / 2
         lowest = nyquist / 2**MAX_OCTAVES
         if check_positive("fmin", self.fmin) < lowest:
@@ -98,18 +101,24 @@ class JointScattering(ScatteringTransformer):
                 f"fmin must be at least {lowest:.3g} Hz at this sample_rate; got {self.fmin!r}"
             )
         octaves = math.ceil(math.log2(max(nyquist / self.fmin, 2)))
-        first_layer = Parameters(octaves, self.Q, self.sample_rate, self.fmin, self.fmax)
+        first_layer = Parameters(
+            octaves, self.Q, self.sample_rate, self.fmin, self.fmax, epsilon=self._epsilon
+        )
         network = Network.build(first_layer, fitted)
         request = Request(
             network,
             wanted_of_every_path(network, "frames"),
             frame_length=self.sample_rate / FRAMES_PER_SECOND,
             needs_level=False,
+            needs_only_frames=self._needs_only_frames,
         )
         filters = ModulationFilters.build(network.frequencies[1:, 0], self.Q)
         if kept is not None:
-            check_columns(kept, len(filters))
-        return _Geometry(request, filters)
+            check_columns(kept, self._count_all_columns(filters))
+        return JointGeometry(request, filters)
+
+    def _count_all_columns(self, filters: ModulationFilters) -> int:
+        return len(filters)
 
     @property
     def band_(self) -> Band:
@@ -135,12 +144,14 @@ class JointScattering(ScatteringTransformer):
         return values / (np.sqrt(np.mean(values**2)) + 1e-30)
 
     def _energies(self, clip: Clip) -> Array:
-        geometry = self._geometry
+        return self._geometry.filters.energies(foreground(self._scalogram(clip), self.denoise))
+
+    def _scalogram(self, clip: Clip) -> Array:
+        """Return the first layer's power, `(bands, frames)`, at some level."""
         executor = executor_for(self.device, "float32")
         chunks = in_chunks(mix_down(clip.samples))
-        measures = scatter(chunks, geometry.request, executor, clip.rate / self.sample_rate)
-        scalogram = to_numpy(measures.frames)[0].astype(np.float32)
-        return geometry.filters.energies(foreground(scalogram, self.denoise))
+        measures = scatter(chunks, self._geometry.request, executor, clip.rate / self.sample_rate)
+        return to_numpy(measures.frames)[0].astype(np.float32)
 
     @property
     def sample_rate_(self) -> float:
@@ -148,7 +159,11 @@ class JointScattering(ScatteringTransformer):
 
     @property
     def n_columns_(self) -> int:
-        return len(self._geometry.filters if self.kept_ is None else self.kept_)
+        return (
+            self._count_all_columns(self._geometry.filters)
+            if self.kept_ is None
+            else len(self.kept_)
+        )
 
     @property
     def channels_(self) -> Array:
@@ -167,7 +182,7 @@ class JointScattering(ScatteringTransformer):
     def _describe(self) -> dict[str, Array]:
         kept = slice(None) if self.kept_ is None else self.kept_
         table = {key: values[kept] for key, values in self._geometry.filters.table.items()}
-        names = [_column_name(*facts) for facts in zip(*table.values())]
+        names = [column_name(*facts) for facts in zip(*table.values())]
         return {"name": np.array(names), "channel": np.zeros(len(names), int)} | table
 
     def get_state(self) -> dict[str, Any]:
@@ -183,7 +198,7 @@ class JointScattering(ScatteringTransformer):
         return self._adopt(fitted, state["kept"])
 
 
-def _column_name(hertz: float, rate: float, sweep: float) -> str:
+def column_name(hertz: float, rate: float, sweep: float) -> str:
     decimals = max(0, 3 - int(math.log10(hertz)))
     direction = f"flat{sweep:g}"
     if sweep and rate:

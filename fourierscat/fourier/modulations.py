@@ -6,12 +6,14 @@ The constants were chosen on the bird recordings' folds: see docs/benchmarks.md.
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import scipy.fft
-from scipy.ndimage import uniform_filter1d
+from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from fourierscat.core.locks import cached_property
 from fourierscat.core.samples import Array
 from fourierscat.fourier.execution.arrays import squared_modulus
 
@@ -23,6 +25,17 @@ _FLOORS_SUBTRACTED = 1.5  # more than the floor itself, since noise flickers abo
 _FLOORS_AT_KNEE = 2  # the logarithm is linear below this many floors, so noise stays small
 _FRAMES_PER_PEAK = 5  # 20 ms, so that one click is not the loudest sound
 _DYNAMIC_RANGE = 1e-3  # what is this far below the loudest sound is someone else's
+
+# In a long sound, the floor and the loudest sound are those nearby.
+_FRAMES_PER_FLOOR = 20 * FRAMES_PER_SECOND
+_PEAK_REACH = 150  # of the peak's own frames: 3 s, since a loud call masks only its neighbours
+_LOCAL_DYNAMIC_RANGE = 10**-3.5
+
+#: Energies are kept over time in cells of this many frames, which is 0.1 s.
+FRAMES_PER_CELL = 25
+_POINTS_PER_CELL = (2, 1, 1, 2, 4, 6, 12)  # for each rate, as many as its filter's width needs
+
+_NEIGHBOURHOOD_OCTAVES = 0.35  # about the width of one species' call
 
 _RATES = np.array([0, 2, 4, 8, 16, 32, 64])  # of modulation in time, in Hz
 _RATE_WIDTH = 0.37  # of a filter's rate, at which filters an octave apart meet near half power
@@ -45,6 +58,36 @@ def foreground(scalogram: Array, denoise: bool) -> Array:
     peak = uniform_filter1d(scalogram, _FRAMES_PER_PEAK, axis=1).max()
     knee = _FLOORS_AT_KNEE * floor + _DYNAMIC_RANGE * peak + 1e-12
     return np.log1p(scalogram / knee).astype(np.float32)
+
+
+def local_foreground(scalogram: Array, denoise: bool) -> Array:
+    """Do as `foreground` does, with a floor and a loudest sound that follow the recording."""
+    n_frames = scalogram.shape[1]
+    rest = scalogram.copy()
+    knee = np.zeros_like(scalogram)
+    if denoise:
+        n_floors = max(1, round(n_frames / _FRAMES_PER_FLOOR))
+        edges = np.linspace(0, n_frames, n_floors + 1).astype(int)
+        floors = np.hstack([_noise_floor(scalogram[:, a:b]) for a, b in pairwise(edges)])
+        centres = (edges[1:] + edges[:-1]) / 2
+        blend = [np.interp(np.arange(n_frames), centres, own) for own in np.eye(n_floors)]
+        floor = floors.astype(np.float32) @ np.array(blend, np.float32)
+        rest -= _FLOORS_SUBTRACTED * floor
+        np.maximum(rest, 0, out=rest)
+        knee = _FLOORS_AT_KNEE * floor
+    peaks = mean_in_runs(rest, _FRAMES_PER_PEAK).max(axis=0)
+    peaks = uniform_filter1d(maximum_filter1d(peaks, _PEAK_REACH), _PEAK_REACH // 2)
+    knee += np.repeat(_LOCAL_DYNAMIC_RANGE * peaks.clip(min=0) + 1e-12, _FRAMES_PER_PEAK)[:n_frames]
+    rest /= knee
+    return np.log1p(rest, out=rest)
+
+
+def mean_in_runs(values: Array, n: int) -> Array:
+    """Return the mean of every `n` columns, taking those past the end as zero."""
+    if values.shape[1] % n:
+        values = np.pad(values, ((0, 0), (0, -values.shape[1] % n)))
+    means = values.reshape(-1, n) @ np.full(n, 1 / n, np.float32)
+    return means.reshape(len(values), -1)
 
 
 def _noise_floor(scalogram: Array) -> Array:
@@ -91,12 +134,41 @@ class ModulationFilters:
     def __len__(self) -> int:
         return len(self.rate_of_filter)
 
+    @cached_property
+    def neighbourhoods(self) -> tuple[Array, Array]:
+        """The matrix that averages the filters near each frequency, and each one's column."""
+        pitches = np.log2(self.table["frequency1"])
+        distinct, own = np.unique(pitches, return_inverse=True)
+        nearness = np.exp(-0.5 * ((pitches[:, None] - distinct) / _NEIGHBOURHOOD_OCTAVES) ** 2)
+        return (nearness / nearness.sum(axis=0)).astype(np.float32), own
+
     def energies(self, picture: Array) -> Array:
         """Return each filter's energy on `(bands, frames)`. By Parseval, it needs no way back."""
         n_fft = scipy.fft.next_fast_len(picture.shape[1] + _PAUSE_FRAMES, real=True)
         responses = self.ripples @ scipy.fft.rfft(picture, n_fft)
         energies = _squared_rate_gains(n_fft) @ squared_modulus(responses).T / n_fft
         return energies[self.rate_of_filter, self.ripple_of_filter]
+
+    def energies_over_time(self, picture: Array) -> Array:
+        """Return `(filters, cells)` mean powers, given `(bands, frames)`."""
+        n_cells = math.ceil(picture.shape[1] / FRAMES_PER_CELL)
+        n_padded = scipy.fft.next_fast_len(n_cells + _PAUSE_FRAMES // FRAMES_PER_CELL, real=True)
+        spectra = scipy.fft.rfft(picture, FRAMES_PER_CELL * n_padded)
+        gains = _sampling_gains(n_padded)
+        # The low-pass keeps both sides of zero, or it would ring for seconds.
+        smooth = scipy.fft.irfft(
+            spectra[:, : n_padded + 1] * gains[0][: n_padded + 1], len(gains[0])
+        )
+        responses = [self.ripples[self.ripple_of_filter[self.rate_of_filter == 0]] @ smooth]
+        rippled = self.ripples @ spectra[:, : len(gains[-1])]
+        responses += [
+            scipy.fft.ifft(rippled[:, : len(each)] * each, overwrite_x=True) for each in gains[1:]
+        ]
+        powers = [
+            mean_in_runs(np.square(each.view(np.float32)), 2 * n_points)[:, :n_cells]
+            for each, n_points in zip(responses, _POINTS_PER_CELL)
+        ]
+        return 2 * np.concatenate(powers)
 
 
 def _bell_width(scale: float) -> float:
@@ -112,12 +184,28 @@ def _ripple(offsets: Array, scale: float) -> Array:
     return ripple - bell * ripple.sum() / bell.sum()  # a flat spectrum gives nothing
 
 
-@lru_cache(maxsize=32)
-def _squared_rate_gains(n_fft: int) -> Array:
-    """Return the squared gain of each filter in time, at the bins of a real FFT."""
+def _rate_gains(n_fft: int) -> tuple[Array, Array]:
+    """Return the frequencies of a real FFT's bins, and the gain there of each filter in time."""
     hertz = np.fft.rfftfreq(n_fft, 1 / FRAMES_PER_SECOND)
     centre = _RATES[:, None]
     width = np.where(centre, _RATE_WIDTH * centre, _LOW_PASS_WIDTH)
     gains = np.exp(-0.5 * ((hertz - centre) / width) ** 2)
     gains *= np.where(centre, -np.expm1(-hertz * centre / width**2), 1)  # Morlet's zero mean
-    return (gains**2).astype(np.float32)
+    return hertz, gains
+
+
+@lru_cache(maxsize=32)
+def _squared_rate_gains(n_fft: int) -> Array:
+    return (_rate_gains(n_fft)[1] ** 2).astype(np.float32)
+
+
+@lru_cache(maxsize=32)
+def _sampling_gains(n_cells: int) -> list[Array]:
+    """Return each rate's gains, such that their inverse FFT samples the middles of equal parts."""
+    hertz, gains = _rate_gains(FRAMES_PER_CELL * n_cells)
+    sampling = []
+    for own, n_points in zip(gains, _POINTS_PER_CELL):
+        advance = (FRAMES_PER_CELL / n_points - 1) / 2 / FRAMES_PER_SECOND
+        shifted = own * np.exp(2j * math.pi * hertz * advance) * n_points / FRAMES_PER_CELL
+        sampling.append(shifted[: n_points * n_cells].astype(np.complex64))
+    return sampling

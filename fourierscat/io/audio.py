@@ -18,6 +18,7 @@ from fourierscat.io.containers.excerpt import Excerpt
 from fourierscat.io.containers.riff import ChunkedFile
 from fourierscat.io.containers.time_expansion import true_rate
 from fourierscat.io.containers.wav import plain_header
+from fourierscat.io.start_times import start_time
 
 _OPTIONS = {
     # The decoder gets an open file, and neither a format nor a protocol that could name another.
@@ -95,6 +96,10 @@ class AudioFile(Source):
     def stated_samples(self) -> float:
         return self.stated_seconds * self.rate
 
+    @property
+    def start_time(self) -> str:
+        return start_time(self.path, self._guano)
+
     def listen(self, listener: Callable[[Array], None]) -> None:
         self._listener = listener
 
@@ -146,8 +151,9 @@ class AudioFile(Source):
 
     def _true_rate(self) -> int:
         try:
-            if self._chunked and (metadata := self._chunked.body(b"guan")):
-                return true_rate(metadata, self._header_rate)
+            self._guano = self._chunked.body(b"guan") if self._chunked else None
+            if self._guano:
+                return true_rate(self._guano, self._header_rate)
         except ValueError as doubt:
             self.problems.append(f"{doubt}: read at the header's {self._header_rate:,} Hz")
         except OSError as error:

@@ -1,6 +1,8 @@
 """DATA: from a path, in any layout, to cases with their labels."""
 
+import math
 import os
+import re
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -19,7 +21,7 @@ from fourierscat.io.files import (
     suffix_of,
 )
 from fourierscat.io.labels.annotation import Annotation, Labels
-from fourierscat.io.labels.excerpts import cut_out
+from fourierscat.io.labels.excerpts import Excerpts, in_real_time
 from fourierscat.io.labels.layouts import Survey
 from fourierscat.io.labels.recordings import Recordings
 from fourierscat.io.labels.sheets import identify
@@ -33,7 +35,11 @@ from fourierscat.io.series.reading import finish
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Cases with their `facts`. `recordings` are those in which each excerpt starts and ends."""
+    """Cases with their `facts`. `recordings` are those in which each excerpt starts and ends.
+
+    With timed labels, or several to a recording, `by_recording` has each one's annotations, which
+    may be none. With several, the cases are those recordings, and each label is the first.
+    """
 
     cases: Any
     names: list[str]
@@ -43,6 +49,8 @@ class Data:
     notes: Notes
     channel_names: list[str] | None = None
     recordings: list[tuple[Path, Path]] = field(default_factory=list)
+    by_recording: dict[Path, list[Annotation]] = field(default_factory=dict)
+    empty: list[Annotation] = field(default_factory=list)  # with the facts of those that have none
 
 
 def read_data(path: Path, choices: Choices, window: float | None) -> Data:
@@ -118,7 +126,7 @@ def _of_series(series: Series, path: Path, choices: Choices) -> Data:
 def _of_labels(
     labels: Labels, path: Path, choices: Choices, window: float | None, notes: Notes
 ) -> Data:
-    annotations = _settled(labels, notes)
+    annotations = _settled(_with_lists_split(labels, notes), notes)
     files = list(map(str, [*labels.tables, *sorted(labels.recordings)]))
     if annotations and all(suffix_of(each.file) in SERIES_SUFFIXES for each in annotations):
         if labels.is_timed:
@@ -133,13 +141,46 @@ def _of_labels(
         raise InputError(f"--channels is for series, and {path} holds recordings")
     if labels.is_timed:
         return _of_excerpts(replace(labels, annotations=annotations), files, window, notes)
-    annotations = _once_each(annotations)
+    by_file = _several_labels(annotations, notes) if labels.tables else {}
+    annotations = [each[0] for each in by_file.values()] or _once_each(annotations)
     names = [
         f"{each.file} (line {each.where.rpartition(' ')[2]})" if labels.tables else str(each.file)
         for each in annotations
     ]
     cases = [each.file for each in annotations]
-    return Data(cases, names, _facts(annotations), labels.layout, files, notes)
+    return Data(
+        cases, names, _facts(annotations), labels.layout, files, notes, by_recording=by_file
+    )
+
+
+def _with_lists_split(labels: Labels, notes: Notes) -> Labels:
+    """`wren; owl` is two labels of a recording. So is `wren, owl`, if each also stands alone."""
+    alone = {each.label.strip() for each in labels.annotations}
+    annotations = []
+    for each in labels.annotations:
+        parts = [part.strip() for part in re.split("[;|]", each.label) if part.strip()]
+        by_comma = [part.strip() for part in re.split("[;|,+]", each.label) if part.strip()]
+        parts = by_comma if alone.issuperset(by_comma) else parts
+        if len(parts) > 1 and labels.tables and suffix_of(each.file) not in SERIES_SUFFIXES:
+            notes.add("Read as several labels", repr(each.label))
+            annotations += [replace(each, label=part) for part in parts]
+        else:
+            annotations.append(each)
+    return replace(labels, annotations=annotations)
+
+
+def _several_labels(annotations: list[Annotation], notes: Notes) -> dict[Path, list[Annotation]]:
+    """Return each recording's annotations, or nothing if each has one label."""
+    by_file: dict[str, dict[str, Annotation]] = {}
+    for each in annotations:
+        by_file.setdefault(os.path.realpath(each.file), {}).setdefault(each.label, each)
+    found = [list(own.values()) for own in by_file.values()]
+    several = [own[0].file for own in found if len(own) > 1]
+    if not several:
+        return {}
+    _once_each([replace(each, label="") for each in annotations])  # their other facts must agree
+    notes.add("Recordings with several labels", *several)
+    return {own[0].file: own for own in found}
 
 
 def _settled(labels: Labels, notes: Notes) -> list[Annotation]:
@@ -185,22 +226,23 @@ def _of_excerpts(labels: Labels, files: list[str], window: float | None, notes: 
             notes.add("Counted once, as they repeat another selection", each.where)
         else:
             same.append(each)
-    empty = (file for file in labels.empty if os.path.abspath(file) not in by_file)
-    notes.add("Not trained on, as recordings with nothing in them", *empty)
+    empty = [each for each in labels.empty if os.path.abspath(each.file) not in by_file]
+    notes.add(
+        "Background alone, as recordings with nothing in them", *(each.file for each in empty)
+    )
 
-    cases = []
-    kept = []
+    by_recording: dict[Path, list[Annotation]] = {}
     for file in sorted(by_file):
         annotations = [each for key in sorted(by_file[file]) for each in by_file[file][key]]
         unknown = (each.where for each in annotations if not each.label)
         notes.add("Not trained on, as unknown sounds with no label", *unknown)
         for one, other in pairwise(annotations):
             is_same = (one.start, one.end, one.channels) == (other.start, other.end, other.channels)
-            if is_same and one.label:
+            if is_same and one.label and one.end < math.inf:
                 notes.add("The same sound is trained on under two labels", one.where, other.where)
-        if known := [each for each in annotations if each.label]:
-            cases += cut_out(annotations, window, notes)
-            kept += known
+        by_recording[annotations[0].file] = in_real_time(annotations, notes)
+    cases = Excerpts(list(by_recording.values()), window)
+    kept = [each for own in by_recording.values() for each in own if each.label]
     if not kept:
         raise InputError(f"{labels.tables[0]} has no selections with a label")
     return Data(
@@ -211,4 +253,16 @@ def _of_excerpts(labels: Labels, files: list[str], window: float | None, notes: 
         files,
         notes,
         recordings=[(each.file, each.next_file or each.file) for each in kept],
+        by_recording=_with_continuations(by_recording) | {each.file: [] for each in empty},
+        empty=empty,
     )
+
+
+def _with_continuations(by_recording: dict[Path, list[Annotation]]) -> dict[Path, list[Annotation]]:
+    """A selection that runs into the next file is marked there too, if that one is annotated."""
+    marked = {file: list(own) for file, own in by_recording.items()}
+    for own in by_recording.values():
+        for each in own:
+            if each.overrun and each.next_file in marked:
+                marked[each.next_file].append(replace(each, start=0.0, end=each.overrun))
+    return marked

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -97,6 +98,12 @@ def _printable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def _heading(name: str) -> str:
+    """A column of scores is named by a user's label, which may hold anything."""
+    text = as_inert_text(name)
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[,"\r\n]', text) else text
+
+
 def _write_arrow(
     file: BinaryIO, batches: Iterator[Rows], names: Sequence[str], metadata: str, as_csv: bool
 ) -> None:
@@ -120,11 +127,13 @@ def _write_arrow(
     try:
         for batch in batches:
             columns = [*batch.facts.values(), *batch.features.T.copy()]
-            table = pa.RecordBatch.from_arrays(list(map(column, columns)), [*batch.facts, *names])
+            table = pa.RecordBatch.from_arrays(
+                list(map(column, columns)), [*batch.facts, *map(_printable, names)]
+            )
             if writer is None and as_csv:
                 import pyarrow.csv
 
-                file.write((",".join(table.schema.names) + "\n").encode())
+                file.write((",".join(map(_heading, table.schema.names)) + "\n").encode())
                 options = pyarrow.csv.WriteOptions(include_header=False)
                 writer = pyarrow.csv.CSVWriter(file, table.schema, write_options=options)
             elif writer is None:

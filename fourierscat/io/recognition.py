@@ -14,7 +14,9 @@ _CSV_ROW = rb'"(?:[^"]|"")*+"(?:,(?:"(?:[^"]|"")*+"|[-+.\de]++|nan|-?inf|true|fa
 _CSV_HEADERS = {
     "extract": rb"file,duration,rate,.*\n",
     "predict": rb"file,(case,|start,end,)?label,probability"
-    rb"(,label_\d+,probability_\d+)*(,warning)?\n",
+    rb"(,label_\d+,probability_\d+)*(,low_hz,high_hz)?(,time)?(,warning)?\n",
+    "search": rb"file,start,end,similarity\n",
+    "files": rb"file,status,duration,detections.*\n",
     "problems": rb"file,status,message\n",
 }
 _RAVEN_HEADER = rb"Selection\t.*\tSpecies\tProbability(\tBegin Path\tFile Offset \(s\))?\n"
@@ -36,6 +38,8 @@ def looks_like_output(path: Path, command: str, part: str = "") -> bool:
     try:
         if part == ".json":
             return "fourierscat_version" in _as_written_json(path)
+        if part == ".files.csv":
+            return _has_lines(path, _CSV_HEADERS["files"], _CSV_ROW)
         if part:
             return _has_lines(path, _CSV_HEADERS["problems"], _CSV_ROW)
         return any(test(path, command) for test in _TESTS[command])
@@ -76,7 +80,11 @@ def _is_table(path: Path, command: str) -> bool:
         is_marked = b"fourierscat" in (schema.metadata or {})
     else:
         return _has_lines(path, _CSV_HEADERS[command], _CSV_ROW)
-    return is_marked and ("label" in names) == (command == "predict")
+    return (
+        is_marked
+        and ("label" in names) == (command == "predict")
+        and ("similarity" in names) == (command == "search")
+    )
 
 
 def _is_detections(path: Path, _: str) -> bool:
@@ -93,14 +101,19 @@ def _is_model(path: Path, _: str) -> bool:
 
 
 def _is_scores(path: Path, command: str) -> bool:
+    keys = set(_as_written_json(path))
     own_key = "confusion" if command == "evaluate" else "extraction_seconds"
-    return {"accuracy", "top3", "intervals", own_key} <= set(_as_written_json(path))
+    return {"accuracy", "top3", "intervals", own_key} <= keys or (
+        command == "evaluate" and {"cmap", "auc", "detection"} <= keys
+    )
 
 
 def _is_report(path: Path, _: str) -> bool:
     with open(path, "rb") as file:
         head = file.read(_REPORT_HEAD_BYTES)
-    return head.startswith(b"<!doctype html>\n") and b"<p>MAP is the mean of 1 / rank" in head
+    return head.startswith(b"<!doctype html>\n") and bool(
+        re.search(rb"<p>MAP is the mean of 1 / rank|<p>[\d-]{10}, fourierscat ", head)
+    )
 
 
 def _is_figure(path: Path, command: str) -> bool:
@@ -121,6 +134,7 @@ def _is_figure(path: Path, command: str) -> bool:
 _TESTS: dict[str, list[Callable[[Path, str], bool]]] = {
     "extract": [_is_table],
     "predict": [_is_table, _is_detections],
+    "search": [_is_table],
     "train": [_is_model],
     "evaluate": [_is_report, _is_scores],
     "compare": [_is_figure, _is_scores],

@@ -1,13 +1,14 @@
 """What a set of parameters computes, and what a model has learned, in words."""
 
 import math
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fourierscat.core.samples import Array
-from fourierscat.core.wording import aligned
+from fourierscat.core.wording import aligned, counted, listed
 from fourierscat.fourier.bank import Filters
 from fourierscat.fourier.execution.plan import make_plan
 from fourierscat.fourier.execution.request import Request
@@ -21,6 +22,10 @@ from fourierscat.timeline.windows import check_duration
 if TYPE_CHECKING:
     from fourierscat.learn.classifier import SignalClassifier
 
+_WIDTH = 100
+_CLASSES_SHOWN = 24
+_ROWS_SHOWN = 6
+_SCORE_TITLES = {"cmap": "cmAP", "auc": "AUC", "window_ap": "average precision of windows"}
 _LAYER_HEADINGS = (
     "Layer",
     "Filters",
@@ -115,34 +120,67 @@ def _bytes_per_thread(request: Request, n_samples: int) -> int:
     return n_bytes
 
 
-def _listening(model: "SignalClassifier") -> list[str]:
-    if model.band_ is None:
-        return []
-    windows = f", in windows of {model.window_:g} s" if model.window_ else ""
-    return [f"It listens from {model.band_[0]:,.4g} to {model.band_[1]:,.5g} Hz{windows}."]
+def describe_listening(model: "SignalClassifier") -> list[str]:
+    lines = []
+    if model.band_ is not None:
+        windows = f", in windows of {model.window_:g} s" if model.window_ else ""
+        lines.append(f"It listens from {model.band_[0]:,.4g} to {model.band_[1]:,.5g} Hz{windows}.")
+    if model.predictor_.lists_classes:
+        lines.append("It detects calls, and lists the classes that a recording holds.")
+    elif model.predictor_.detector is not None:
+        lines.append("It detects calls, and names one class for a recording.")
+    return lines
+
+
+def _describe_training(model: "SignalClassifier") -> list[str]:
+    card = model.predictor_.card
+    if card is None:
+        return ["It was saved by an earlier version, and says nothing of its training."]
+    source = f" of {card.source}" if card.source else ""
+    lines = [
+        f"Trained on {card.date}, by fourierscat {card.version}, on "
+        f"{counted(card.n_cases, 'case')}{source}."
+    ]
+    if card.held_out:
+        scores = ", ".join(
+            f"{_SCORE_TITLES.get(name, name)} {value:.3f}" for name, value in card.held_out.items()
+        )
+        lines.append(f"On what was held out while training: {scores}.")
+    return lines
 
 
 def describe_model(model: "SignalClassifier", top: int | None = None) -> str:
-    """List a model's classes, the channels that it needs, and its `top` selected features."""
-    names = model.get_feature_names_out()
-    importances = model.feature_importances_
-    channel_names: Any = model.channel_names_ or range(model.n_channels_)
-    by_channel = model.channel_importances_
-    channels = [
-        (f"c{c}", channel_names[c] if model.channel_names_ else "", f"{by_channel[c]:.1%}")
-        for c in model.channels_
+    """Say what a model is, on one screen. `top` gives that many classes, channels and features."""
+    card = model.predictor_.card
+    classes = list(map(str, model.classes_))
+    if card is not None:
+        by_size = np.argsort(np.negative(card.counts), kind="stable")
+        classes = [f"{classes[at]} ({card.counts[at]:,})" for at in by_size]
+    paragraphs = [
+        textwrap.fill(" ".join(str(model).split()), _WIDTH),
+        "\n".join([*_describe_training(model), *describe_listening(model)]),
+        textwrap.fill(
+            f"{counted(len(classes), 'class')}: "
+            f"{listed(classes, most=max(top or 0, _CLASSES_SHOWN))}",
+            _WIDTH,
+        ),
+        f"It needs {len(model.channels_)} of {model.n_channels_} channels, and "
+        f"{model.multiply_accumulates(10_000) / 10_000:,.0f} multiply-accumulates per step.",
     ]
-    features = [
-        (names[i], f"{importances[i]:.2%}") for i in np.argsort(-importances, kind="stable")[:top]
-    ]
-    return "\n\n".join(
-        [
-            f"{model}\n{len(model.classes_)} classes: {', '.join(map(str, model.classes_))}",
-            *_listening(model),
-            f"It needs {len(channels)} of {model.n_channels_} channels, and "
-            f"{model.multiply_accumulates(10_000) / 10_000:,.0f} multiply-accumulates per step.",
-            aligned([("Channel", "Name" if model.channel_names_ else "", "Importance"), *channels]),
-            f"{len(names):,} selected features:\n"
-            + aligned([("Feature", "Importance"), *features]),
-        ]
+    if model.n_channels_ > 1:
+        names = model.channel_names_ or [""] * model.n_channels_
+        channels = [f"c{channel} {names[channel]}" for channel in model.channels_]
+        paragraphs.append(
+            _ranking("Channel", channels, model.channel_importances_[model.channels_], top)
+        )
+    paragraphs.append(
+        _ranking("Feature", model.get_feature_names_out(), model.feature_importances_, top)
     )
+    return "\n\n".join(paragraphs)
+
+
+def _ranking(title: str, names: Any, importances: Array, top: int | None) -> str:
+    shown = np.argsort(-importances, kind="stable")[: top or _ROWS_SHOWN]
+    rows = [(names[at], f"{importances[at]:.2%}") for at in shown]
+    heading = f"{title} ({len(shown):,} of {len(names):,})"
+    return aligned([(heading, "Importance"), *rows])

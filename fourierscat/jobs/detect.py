@@ -1,57 +1,99 @@
 """Timed detections in long recordings."""
 
 import os
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-from typing import Unpack
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import Any, TypedDict, Unpack
 
-import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
-from fourierscat.core.errors import InputError, check_choice, check_positive
+from fourierscat.core.errors import DataWarning, InputError, check_choice
 from fourierscat.core.samples import Array
 from fourierscat.core.signals import Case, as_case
 from fourierscat.io.audio import AudioFile
-from fourierscat.io.detections import Selection, write_audacity, write_raven
-from fourierscat.io.feature_tables import TABLE_SUFFIXES, Rows, check_table_path, write_table
+from fourierscat.io.feature_tables import TABLE_SUFFIXES, check_table_path
 from fourierscat.io.files import suffix_of
-from fourierscat.io.labels.annotation import Annotation
 from fourierscat.io.opening import opened
+from fourierscat.io.outputs import Output
 from fourierscat.jobs import DETECTION_FORMATS
+from fourierscat.jobs.clips import ClipFolder
 from fourierscat.jobs.models import fingerprint
-from fourierscat.jobs.runner.batch import Batch, open_batch
-from fourierscat.jobs.runner.job import Inputs, Job, Running, Summary
+from fourierscat.jobs.runner.batch import open_batch
+from fourierscat.jobs.runner.job import ACTIVITY_SUFFIX, FILES_SUFFIX, Inputs, Job, Running, Summary
+from fourierscat.jobs.survey import SurveyWriter, pack
 from fourierscat.learn.classifier import SignalClassifier
-from fourierscat.learn.detection import DetectionRule, find_events
+from fourierscat.learn.detection import (
+    NO_DETECTOR,
+    DetectionRule,
+    events_under,
+    joined,
+    scan_sound,
+    windows_under,
+)
 from fourierscat.learn.predictor import Predictor
 from fourierscat.learn.scoring import doubts
 from fourierscat.sound.profile import listen_to
-from fourierscat.timeline.events import EVENT
-from fourierscat.timeline.windows import check_duration
 
-_USUAL_WINDOW = 3.0  # seconds, for a model that was trained on whole recordings
+
+class DetectionOptions(TypedDict, total=False):
+    """The keywords of `find_detections` and of `detect`."""
+
+    #: The seconds of each row of `scores`, and of each detection without `merge`, and the seconds
+    #: between them. They are the model's own unless given.
+    window: float | None
+    hop: float | None
+    #: The lowest probability reported, or each class's by its label, where None is the rest.
+    threshold: float | Mapping[Any, float]
+    background: Iterable[str]  # classes never to report. One called "background" never is
+    steady: bool  # whether sounds that hardly stand out count too
+    merge: bool  # if False, each window that passes is a detection
 
 
 def find_detections(
     model: SignalClassifier,
     recording: Case,
     *,
-    window: float,
-    hop: float | None = None,
-    threshold: float = 0.5,
-    background: Iterable[str] = (),
-    steady: bool = False,
     n_threads: int = 1,
+    **options: Unpack[DetectionOptions],
 ) -> Array:
-    """Return records of start, end, class and probability.
+    """Return records of start, end, class number and probability, in order of time.
 
-    Each is a run of touching windows in which a class passes `threshold`.
-    Classes named in `background`, or called "background", are never reported. A window in which
-    nothing stands out is no evidence for any class, unless `steady` says that steady sounds count.
+    `find_calls` adds each one's band.
     """
-    model._check_fitted()
-    rule = DetectionRule(window, hop, threshold, tuple(background), steady)
+    calls = find_calls(model, recording, n_threads=n_threads, **options)
+    return repack_fields(calls[["start", "end", "class", "probability"]])
+
+
+def find_calls(
+    model: SignalClassifier,
+    recording: Case,
+    *,
+    n_threads: int = 1,
+    **options: Unpack[DetectionOptions],
+) -> Array:
+    """Like `find_detections`, with `low` and `high` in Hz. They are NaN for a run of windows."""
+    predictor = _scanning(model)
+    rule = DetectionRule.of(predictor, **options)
     with opened(as_case(recording, "the signal")) as source:
-        return find_events(model.predictor_, source, rule, n_threads)
+        parts = scan_sound(predictor, source, rule, n_threads)
+        return events_under(predictor, joined(parts, _needs_windows(predictor, rule)), rule)
+
+
+def window_scores(
+    model: SignalClassifier,
+    recording: Case,
+    *,
+    n_threads: int = 1,
+    **options: Unpack[DetectionOptions],
+) -> tuple[Array, Array, Array]:
+    """Return every window's start and end, and its `(windows, classes)` probabilities."""
+    predictor = _scanning(model)
+    rule = DetectionRule.of(predictor, **options)
+    with opened(as_case(recording, "the signal")) as source:
+        return windows_under(
+            predictor, joined(scan_sound(predictor, source, rule, n_threads)), rule
+        )
 
 
 def detect(
@@ -59,57 +101,87 @@ def detect(
     inputs: Inputs,
     output: str | os.PathLike,
     *,
-    window: float | None = None,
-    hop: float | None = None,
-    threshold: float = 0.5,
-    background: Iterable[str] = (),
-    steady: bool = False,
     format: str | None = None,
-    **running: Unpack[Running],
+    scores: str | os.PathLike | None = None,
+    clips: str | os.PathLike | None = None,
+    **options: Any,
 ) -> Summary:
-    """Write `find_detections` of each recording as a table, for Raven or for Audacity.
+    """Write `find_calls` of each recording as a table, for Raven or for Audacity.
 
-    The `window` is the model's own unless it is given.
+    `scores` is a table for every window's probabilities, and `clips` a folder for each
+    detection's sound. `options` are `DetectionOptions`, and `overwrite`, `journal`, `comm` and
+    `progress` as for `extract`. Running it again with other thresholds scans nothing.
     """
-    model._check_fitted()
-    predictor = model.predictor_
-    if not predictor.is_for_sound:
-        raise InputError("this model is for series; only a model of recordings can scan in windows")
+    running = {name: options.pop(name) for name in Running.__annotations__ if name in options}
+    job = Job("predict", inputs, output, **running)
+    job.companions += [FILES_SUFFIX, ACTIVITY_SUFFIX]
+    predictor = _scanning(model, warns=job.ranks.is_leader)
     format = _choose_format(output, format)
-    if window is None:
-        window = predictor.trained_window or _USUAL_WINDOW
-    rule = DetectionRule(window, hop, threshold, tuple(sorted(background)), steady)
-    _check_rule(rule, predictor)
+    rule = DetectionRule.of(predictor, **options)
+    keeps_windows = scores is not None or _needs_windows(predictor, rule)
+    folder = job.ranks.on_leader(lambda: clips and ClipFolder(clips, job.overwrite, job.inputs))
 
-    def process(file: AudioFile, n_threads: int) -> Iterator[Array]:
-        profile = listen_to(file, predictor.array_rate)
-        found = find_events(predictor, file, rule, n_threads)
-        is_silent, file.cautions = doubts(predictor, profile)
-        yield found[:0] if is_silent else found
-
-    def check_files() -> None:
+    def check_files() -> Output | None:
         if format == "audacity" and len(batch.files) > 1:
             raise InputError(
                 "Audacity labels belong to one recording; for several, use raven or csv"
             )
+        return _claim_scores(scores, job, batch.files) if scores else None
 
-    job = Job("predict", inputs, output, **running)
+    def write() -> None:
+        survey = SurveyWriter(batch, predictor, rule)
+        survey.write_detections(format)
+        survey.write_effort()
+        if scores_output is not None:
+            survey.write_scores(scores_output)
+        if folder:
+            survey.write_clips(folder)
+
     with open_batch(job, model.n_jobs) as batch:
-        job.ranks.on_leader(check_files)
-        batch.run(process, f"{fingerprint(model)} {rule}")
-        batch.finish(lambda: _write(batch, model, format))
+        scores_output = job.ranks.on_leader(check_files)
+        batch.run(
+            partial(_scan_file, predictor, rule, keeps_windows),
+            _fingerprint(model, rule, keeps_windows),
+        )
+        batch.finish(write)
     return batch.summary
 
 
-def _check_rule(rule: DetectionRule, predictor: Predictor) -> None:
-    check_duration("window", rule.window)
-    if rule.hop is not None:
-        check_duration("hop", rule.hop)
-    check_positive("threshold", rule.threshold, 1)
-    labels = list(map(str, predictor.classes))
-    for name in rule.background:
-        if name.casefold() not in map(str.casefold, labels):
-            raise InputError(f"the model has no class {name!r}; it has {', '.join(labels)}")
+def _scanning(model: SignalClassifier, warns: bool = True) -> Predictor:
+    model._check_fitted()
+    predictor = model.predictor_
+    if not predictor.is_for_sound:
+        raise InputError("this model is for series; only a model of recordings can scan in windows")
+    if predictor.detector is None and warns:
+        warnings.warn(NO_DETECTOR, DataWarning, stacklevel=3)
+    return predictor
+
+
+def _needs_windows(predictor: Predictor, rule: DetectionRule) -> bool:
+    return predictor.detector is None or not rule.merge
+
+
+def _fingerprint(model: SignalClassifier, rule: DetectionRule, keeps_windows: bool) -> str:
+    """Name all that a scan depends on, which thresholds, as a rule, are not part of."""
+    windows = (rule.window, rule.hop) if model.predictor_.detector is None else rule.lowest
+    return f"{fingerprint(model)} {windows} {rule.steady} {keeps_windows}"
+
+
+def _scan_file(
+    predictor: Predictor, rule: DetectionRule, keeps_windows: bool, file: AudioFile, n_threads: int
+) -> Iterator[Array]:
+    profile = listen_to(file, predictor.array_rate)
+    for scanned in scan_sound(predictor, file, rule, n_threads):
+        yield pack(joined([scanned], keeps_windows))
+    _, file.cautions = doubts(predictor, profile)
+
+
+def _claim_scores(path: str | os.PathLike, job: Job, files: list[str]) -> Output:
+    check_table_path(path)
+    own = [f"{job.output}{part}" for part in ("", *job.companions)]
+    if os.path.realpath(path) in map(os.path.realpath, own):
+        raise InputError(f"{path} is given for two outputs")
+    return Output(path, "predict", job.overwrite, files)
 
 
 def _choose_format(output: str | os.PathLike, format: str | None) -> str:
@@ -123,38 +195,3 @@ def _choose_format(output: str | os.PathLike, format: str | None) -> str:
     if format in (None, "csv"):
         check_table_path(output)
     return format or "csv"
-
-
-def _write(batch: Batch, model: SignalClassifier, format: str) -> None:
-    def rows() -> Iterator[Rows]:
-        for file, finished, parts in batch.results(EVENT):
-            found = next(parts)
-            facts = {
-                "file": np.full(len(found), file, object),
-                "start": found["start"].round(6),
-                "end": found["end"].round(6),
-                "label": model.classes_[found["class"]],
-                "probability": found["probability"].round(6),
-            }
-            yield Rows(facts | batch.warnings(finished, len(found)), np.empty((len(found), 0)))
-
-    def selections() -> Iterator[Selection]:
-        hertz = np.concatenate([each.feature_table()["frequency1"] for each in model.features_])
-        hertz = hertz[np.isfinite(hertz)]
-        before = 0.0
-        low, high = (hertz.min(), hertz.max()) if len(set(hertz)) > 1 else (0, np.inf)
-        for file, finished, parts in batch.results(EVENT):
-            slowed = finished.time_expansion  # editors show a file as its header says
-            band = low / slowed, min(high, finished.rate / 2) / slowed
-            for start, end, label, probability in next(parts).tolist():
-                name = str(model.classes_[label])
-                annotation = Annotation(Path(file), start * slowed, end * slowed, name)
-                yield Selection(annotation, before, band, probability)
-            before += finished.duration * slowed
-
-    if format == "csv":
-        write_table(batch.output, rows)
-    elif format == "raven":
-        write_raven(batch.output, selections(), several_files=len(batch.files) > 1)
-    else:
-        write_audacity(batch.output, (each.annotation for each in selections()))

@@ -9,6 +9,7 @@ from fourierscat.core.locks import cached_property
 from fourierscat.core.samples import Array
 from fourierscat.learn import metrics
 from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.detection_scores import DetectionScores
 
 _FEWEST_GROUPS = 5  # fewer would give an interval of nothing, or of everything
 
@@ -25,6 +26,7 @@ class Evaluation:
     groups: Array
     models: list[SignalClassifier]
     notes: list[str]
+    detection: DetectionScores | None = None
 
     @cached_property
     def case_scores(self) -> dict[str, Array]:
@@ -32,8 +34,20 @@ class Evaluation:
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        values = metrics.summarize(self.case_scores, self.y, np.ones(len(self.y)))
-        return dict(zip(metrics.METRICS, values.tolist()))
+        """Those of naming, unless there was only one class, and any cmAP and AUC."""
+        scores = {}
+        if len(self.y):
+            values = metrics.summarize(self.case_scores, self.y, np.ones(len(self.y)))
+            scores = dict(zip(metrics.METRICS, values.tolist()))
+        ranking = self.detection.scores if self.detection else {}
+        return scores | {
+            name: value for name in ("cmap", "auc") if (value := ranking.get(name)) is not None
+        }
+
+    @property
+    def is_of_naming(self) -> bool:
+        """Whether naming one class is what the models were for, and not only detection."""
+        return bool(len(self.y)) and not self.models[0].predictor_.lists_classes
 
     @cached_property
     def resampled(self) -> Array:
@@ -64,12 +78,16 @@ class Evaluation:
         }
 
     def to_json(self) -> dict[str, Any]:
-        return self.scores | {
-            "intervals": metrics.interval(self.resampled),
+        content: dict[str, Any] = self.scores | {
             "method": self.method,
-            "n_cases": len(self.y),
-            "per_class": self.per_class(),
             "classes": self.classes,
-            "confusion": self.confusion.tolist(),
             "notes": self.notes,
         }
+        if len(self.y):
+            content |= {
+                "intervals": metrics.interval(self.resampled),
+                "n_cases": len(self.y),
+                "per_class": self.per_class(),
+                "confusion": self.confusion.tolist(),
+            }
+        return content | (self.detection.to_json() if self.detection else {})

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -20,6 +20,7 @@ from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature
 from fourierscat.fourier.rates import BASE_RATE, rate_of_features, rate_to_hold
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.feature_tables import Rows, check_table_path, write_table
+from fourierscat.io.files import suffix_of
 from fourierscat.jobs.runner.batch import Batch, open_batch
 from fourierscat.jobs.runner.job import Inputs, Job, Running, Summary
 from fourierscat.timeline.windows import Window, check_duration, in_batches, windows_of
@@ -28,7 +29,7 @@ from fourierscat.timeline.windows import Window, check_duration, in_batches, win
 def extract(
     inputs: Inputs,
     output: str | os.PathLike,
-    parameters: Parameters | None = None,
+    parameters: Any = None,
     *,
     window: float | None = None,
     hop: float | None = None,
@@ -36,12 +37,11 @@ def extract(
 ) -> Summary:
     """Write one row per recording, or per window of `window` seconds, to CSV, Parquet or NPZ.
 
-    `inputs` are files and folders, and `parameters` may be a `FourierScattering`. A file that
-    cannot be read costs only its own rows. Running it again does only what is missing, from a
-    journal beside `output` or in the folder `journal`. Without `overwrite`, only an unedited
-    table from `extract` is replaced.
+    `inputs` are files and folders. `parameters` may be a `FourierScattering`, or a preset for its
+    features. A file that cannot be read costs only its own rows. Running it again does only what
+    is missing, from a journal beside `output` or in the folder `journal`. Without `overwrite`,
+    only an unedited table from `extract` is replaced. `comm` is an mpi4py communicator.
     """
-    parameters = parameters or Parameters()
     check_table_path(output)
     if window is None and hop is not None:
         raise InputError("a hop needs a window")
@@ -49,20 +49,64 @@ def extract(
         window = check_duration("window", window)
         hop = check_duration("hop", window if hop is None else hop)
     job = Job("extract", inputs, output, **running)
-    dtype = Extractor(parameters, Fitted(rate=BASE_RATE)).network.dtype
-    job.ranks.on_every_rank(lambda: executor_for(parameters.device, dtype))
+    if suffix_of(output) == ".csv":
+        job.companions.append(".json")
+    given = Parameters() if parameters is None else parameters
+    if isinstance(given, Parameters):
+        dtype = Extractor(given, Fitted(rate=BASE_RATE)).network.dtype
+        job.ranks.on_every_rank(lambda: executor_for(given.device, dtype))
 
-    with open_batch(job, parameters.n_jobs) as batch:
-        extractor = _fit(batch, parameters, window)
-        metadata = _metadata(extractor) | {"window": window, "hop": hop}
-        process = partial(_records, extractor, parameters.device, window, hop)
-        batch.run(process, _fingerprint(extractor, metadata, parameters.device))
-        batch.summary.sample_rate = extractor.network.rate
-        rows = partial(_rows, batch, _record_type(extractor), has_times=window is not None)
-        batch.finish(
-            lambda: write_table(output, rows, extractor.columns.table()["name"].tolist(), metadata)
+    with open_batch(job, given.n_jobs) as batch:
+        if isinstance(given, Parameters):
+            features: Any = _ScatteringFeatures(_fit(batch, given, window), given.device)
+        else:
+            from fourierscat.jobs.model_features import ModelFeatures
+
+            features = ModelFeatures(given, batch.highest_rate() or BASE_RATE)
+        metadata = features.metadata | {"window": window, "hop": hop}
+        record = np.dtype(
+            [("start", "f8"), ("end", "f8"), ("row", features.dtype, (len(features.names),))]
         )
+        batch.run(
+            partial(_records, features, record, window, hop),
+            json.dumps([metadata, features.fingerprint]),
+        )
+        batch.summary.sample_rate = features.sample_rate
+        rows = partial(_rows, batch, record, has_times=window is not None)
+        batch.finish(lambda: write_table(output, rows, features.names, metadata))
     return batch.summary
+
+
+class _ScatteringFeatures:
+    """What `model_features.ModelFeatures` offers, for a scattering and without scikit-learn."""
+
+    def __init__(self, extractor: Extractor, device: str | None) -> None:
+        self._extractor = extractor
+        self._device = device
+        self.dtype = extractor.dtype
+        self.names = extractor.columns.table()["name"].tolist()
+        self.sample_rate = extractor.network.rate
+        self.metadata = _metadata(extractor)
+        parameters = extractor.parameters
+        has_callables = any(map(callable, as_tuple(parameters.invariants)))
+        # The name of a user's own code says nothing of what it computes, so nothing is reused.
+        salt = (
+            os.urandom(8).hex() if has_callables or not isinstance(parameters.wavelet, str) else ""
+        )
+        self.fingerprint = [repr(extractor.fitted), device, salt]
+
+    def of_file(self, file: AudioFile, n_threads: int) -> Array:
+        executor = executor_for(self._device, self._extractor.network.dtype)
+        return self._extractor.rows_of(file, executor, n_threads)
+
+    def of_windows(
+        self, file: AudioFile, window: float, hop: float, n_threads: int
+    ) -> Iterator[tuple]:
+        def describe(windows: list[Window]) -> tuple:
+            rows = self._extractor.transform([each.clip for each in windows], self._device, 1)
+            return [each.start for each in windows], [each.end for each in windows], rows
+
+        return ordered_map(describe, in_batches(windows_of(file, window, hop)), n_threads)
 
 
 def _fit(batch: Batch, parameters: Parameters, window: float | None) -> Extractor:
@@ -84,33 +128,24 @@ def _fit(batch: Batch, parameters: Parameters, window: float | None) -> Extracto
     return Extractor(parameters, fitted)
 
 
-def _record_type(extractor: Extractor) -> np.dtype:
-    row = "row", extractor.dtype, (extractor.columns.count,)
-    return np.dtype([("start", "f8"), ("end", "f8"), row])
-
-
 def _records(
-    extractor: Extractor,
-    device: str | None,
+    features: Any,
+    record: np.dtype,
     window: float | None,
     hop: float | None,
     file: AudioFile,
     n_threads: int,
 ) -> Iterator[Array]:
-    record = _record_type(extractor)
-
-    def describe(windows: list[Window]) -> Array:
-        records = np.empty(len(windows), record)
-        records["start"] = [each.start for each in windows]
-        records["end"] = [each.end for each in windows]
-        records["row"] = extractor.transform([each.clip for each in windows], device, 1)
-        return records
-
     if window is None:
-        (row,) = extractor.rows_of(file, executor_for(device, extractor.network.dtype), n_threads)
-        yield np.array([(0, 0, row)], record)
+        parts: Iterable[tuple] = [(0, 0, features.of_file(file, n_threads))]
     else:
-        yield from ordered_map(describe, in_batches(windows_of(file, window, hop)), n_threads)
+        parts = features.of_windows(file, window, hop, n_threads)
+    for starts, ends, rows in parts:
+        records = np.empty(len(rows), record)
+        records["start"] = starts
+        records["end"] = ends
+        records["row"] = rows
+        yield records
 
 
 def _rows(batch: Batch, record: np.dtype, has_times: bool) -> Iterator[Rows]:
@@ -124,14 +159,6 @@ def _rows(batch: Batch, record: np.dtype, has_times: bool) -> Iterator[Rows]:
             if has_times:
                 facts |= {"start": records["start"], "end": records["end"]}
             yield Rows(facts, records["row"])
-
-
-def _fingerprint(extractor: Extractor, metadata: dict[str, Any], device: str | None) -> str:
-    parameters = extractor.parameters
-    has_callables = any(map(callable, as_tuple(parameters.invariants)))
-    # The name of a user's own code says nothing of what it computes, so its results are not reused.
-    salt = os.urandom(8).hex() if has_callables or not isinstance(parameters.wavelet, str) else ""
-    return json.dumps([metadata, repr(extractor.fitted), device, salt])
 
 
 def _metadata(extractor: Extractor) -> dict[str, Any]:

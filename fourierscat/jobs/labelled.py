@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,14 +17,21 @@ from fourierscat.core.samples import Array, Clip, samples_of
 from fourierscat.core.signals import Signals, as_signals, take
 from fourierscat.core.wording import counted, listed
 from fourierscat.io.choices import Choices
-from fourierscat.io.data import read_data
+from fourierscat.io.data import Data, read_data
+from fourierscat.io.facts import SPLITS, spelling_key
+from fourierscat.io.labels.annotation import Annotation
 from fourierscat.io.notes import Notes
-from fourierscat.learn.targets import encode
+from fourierscat.learn.targets import as_objects, encode
+from fourierscat.timeline.marks import Marks, as_marks
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """Cases with one label, name and group each. A group is never split between folds."""
+    """Cases with one label, name and group each. A group is never split between folds.
+
+    Where labels are timed, the cases are excerpts. There, and where a recording has several labels,
+    `whole` is the same data by recording, and each of its labels is that recording's `Marks`.
+    """
 
     cases: Signals
     labels: Array
@@ -38,6 +45,8 @@ class Labelled:
     layout: str = "arrays"
     notes: Notes = field(default_factory=Notes)
     recordings: list[Path] = field(default_factory=list)  # that each excerpt is from
+    whole: "Labelled | None" = None
+    has_groups: bool = False  # whether the user gave any
 
     @classmethod
     def of(
@@ -45,6 +54,10 @@ class Labelled:
     ) -> "Labelled":
         """Wrap cases from Python. Identical cases join one group."""
         cases = as_signals(X)
+        if (marks := as_marks(y, len(cases))) is not None:
+            numbered = cls.of(cases, np.zeros(len(cases)), groups=groups, folds=folds, **rest)
+            return replace(numbered, labels=as_objects(marks))
+        rest.setdefault("has_groups", groups is not None)
         classes, encoded = encode(y, len(cases))
         names = [str(case) if isinstance(case, Path) else str(i) for i, case in enumerate(cases)]
         twins = _identical(cases)
@@ -62,7 +75,21 @@ class Labelled:
 
     @property
     def is_audio(self) -> bool:
-        return isinstance(self.cases[0], Path | Clip)
+        return self.whole is not None or isinstance(self.cases[0], Path | Clip)
+
+    @property
+    def marks(self) -> list[Marks] | None:
+        return list(self.labels) if isinstance(self.labels[0], Marks) else None
+
+    @property
+    def needs_detector(self) -> bool:
+        """Whether the labels are timed, or several to a case, or all the same."""
+        return (
+            self.whole is not None or self.marks is not None or len(set(self.labels.tolist())) == 1
+        )
+
+    def as_learned_by(self, has_detector: bool) -> "Labelled":
+        return self.whole if self.whole is not None and has_detector else self
 
     def subset(self, rows: Array) -> "Labelled":
         return replace(
@@ -74,6 +101,7 @@ class Labelled:
             recordings=[self.recordings[row] for row in rows] if self.recordings else [],
             folds=None,
             is_test=None,
+            whole=None,
         )
 
     def apart_from(self, test: Array) -> Array:
@@ -82,13 +110,18 @@ class Labelled:
 
     def summary(self, in_full: bool = False) -> list[str]:
         """Say in a few lines what was read and what was left out. Long lists are cut short."""
-        sizes = Counter(map(str, self.labels.tolist()))
+        marks = self.marks
+        labels = (
+            [label for each in marks for label in each.known] if marks else self.labels.tolist()
+        )
+        sizes = Counter(map(str, labels))
         classes = [f"{label} ({size:,})" for label, size in sizes.most_common()]
         n_groups = len(np.unique(self.groups))
         groups = f"{n_groups:,}" if n_groups < len(self.labels) else "none, each case stands alone"
         lines = [
             f"Layout: {self.layout}",
             f"Cases: {len(self.labels):,}{self._division()}",
+            *([f"Recordings: {len(self.whole.labels):,}"] if self.whole else []),
             f"Classes: {len(sizes):,}: {listed(classes, in_full)}",
             f"Groups: {groups}",
             f"Channels: {self._channels(in_full)}",
@@ -147,28 +180,89 @@ def load_labelled(
     says what was read, and a `DataWarning` names what was left out.
     """
     data = read_data(Path(path), Choices.of(**choices), window)
-    facts = data.facts
-    groupings = [np.arange(len(data.names))]
-    if "group" in facts:
-        own = [group or f"\0{index}" for index, group in enumerate(facts["group"])]
-        groupings.append(np.unique(own, return_inverse=True)[1])
-    if data.recordings:
-        groupings.append(_by_recording(data.recordings))
+    common: dict[str, Any] = {
+        "channel_names": data.channel_names,
+        "files": data.files,
+        "source": os.fspath(path),
+        "layout": data.layout,
+        "notes": data.notes,
+        "has_groups": any(data.facts.get("group", ())),
+    }
+    whole = _by_whole_recordings(data, common) if data.by_recording else None
     data.notes.warn(path)
-    return Labelled.of(
+    if whole is not None and not data.recordings:  # several labels, and no times
+        return whole
+    groupings = [_given_groups(data.facts.get("group"), len(data.names))]
+    division = _division(data.facts)
+    if whole is None:
+        return Labelled.of(
+            data.cases,
+            data.facts["label"],
+            groups=groupings[0],
+            names=data.names,
+            **division,
+            **common,
+        )
+    if division["folds"] is not None:
+        division["folds"] = encode(division["folds"], len(data.names))[1]
+    return Labelled(
         data.cases,
-        facts["label"],
-        groups=_joined(groupings),
-        folds=facts.get("fold"),
-        is_test=np.array(facts["split"]) == "test" if "split" in facts else None,
-        names=data.names,
-        channel_names=data.channel_names,
-        files=data.files,
-        source=os.fspath(path),
-        layout=data.layout,
-        notes=data.notes,
+        np.array(data.facts["label"]),
+        data.names,
+        _joined([*groupings, _by_recording(data.recordings)]),
         recordings=[first for first, _ in data.recordings],
+        whole=whole,
+        **division,
+        **common,
     )
+
+
+def _given_groups(groups: Sequence[str | None] | None, n_cases: int) -> Array:
+    own = [group or f"\0{index}" for index, group in enumerate(groups or [""] * n_cases)]
+    return _joined([np.unique(own, return_inverse=True)[1]])
+
+
+def _division(facts: Mapping[str, Any]) -> dict[str, Any]:
+    is_test = np.array(facts["split"]) == "test" if "split" in facts else None
+    return {"folds": facts.get("fold"), "is_test": is_test}
+
+
+def _by_whole_recordings(data: Data, common: dict[str, Any]) -> Labelled:
+    """A recording has the group, fold and split of its rows. One with none is only trained on."""
+    files = list(data.by_recording)
+    rows = data.by_recording | {each.file: [each] for each in data.empty}
+    facts = {}
+    for fact in data.facts.keys() - {"label"}:
+        spelling = {spelling_key(value): value for value in data.facts[fact]} | (
+            SPLITS if fact == "split" else {}
+        )
+        facts[fact] = [_fact_of(fact, rows[file], spelling, data.notes) for file in files]
+    marks = [
+        Marks.of([(each.start, each.end, each.label) for each in own], str(file))
+        for file, own in data.by_recording.items()
+    ]
+    division = _division(facts)
+    whole = Labelled.of(
+        files,
+        marks,
+        groups=_given_groups(facts.get("group"), len(files)),
+        is_test=division["is_test"],
+        **common,
+    )
+    if "fold" not in facts:
+        return whole
+    names, folds = encode(facts["fold"], len(files))
+    return replace(whole, folds=folds - 1 if names[0] == "" else folds)  # -1 is in no fold
+
+
+def _fact_of(fact: str, rows: list[Annotation], spelling: dict[str, str], notes: Notes) -> str:
+    typed = (getattr(each, fact) for each in rows)
+    values = sorted({spelling.get(spelling_key(value), value) for value in typed if value})
+    if len(values) > 1:  # "test" sorts first, so such a recording is never trained on
+        notes.add(
+            f"A detector takes each recording whole, so these have one {fact} each", rows[0].file
+        )
+    return values[0] if values else ""
 
 
 def _by_recording(recordings: list[tuple[Path, Path]]) -> Array:

@@ -1,6 +1,7 @@
 """The models that jobs are given: loading them, placing them, and matching data to them."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ def load_classifier(
     model = load(path)
     if not isinstance(model, SignalClassifier):
         raise InputError(f"{path} holds a {type(model).__name__}, not a classifier")
-    put_on_device(model.features_, device)
+    put_on_device(model.predictor_.all_features, device)
     return model.set_params(n_jobs=n_jobs)
 
 
@@ -40,7 +41,7 @@ def fingerprint(model: SignalClassifier) -> str:
     """Return a digest of all that a model's predictions depend on."""
     predictor = model.predictor_
     features = [
-        (each.get_params() | {"n_jobs": None}, each.get_state()) for each in predictor.features
+        (each.get_params() | {"n_jobs": None}, each.get_state()) for each in predictor.all_features
     ]
     settings = (
         predictor.window,
@@ -49,7 +50,8 @@ def fingerprint(model: SignalClassifier) -> str:
         predictor.hearing,
         predictor.lengths,
     )
-    parts = map(digest, [features, predictor.head, predictor.classes, settings])
+    detector = predictor.detector and replace(predictor.detector, features=None)
+    parts = map(digest, [features, predictor.head, predictor.classes, settings, detector])
     return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 

@@ -29,7 +29,8 @@ from fourierscat.jobs.runner.job import (
     write_results,
 )
 from fourierscat.learn.classifier import SignalClassifier
-from fourierscat.learn.scoring import score_source
+from fourierscat.learn.predictor import Predictor
+from fourierscat.learn.scoring import labels_found, score_source
 
 
 def predict(
@@ -43,6 +44,8 @@ def predict(
 ) -> Summary:
     """Write each recording's or series' label, and its `top` classes with their probabilities.
 
+    A model that lists classes gives a row for each that a recording holds.
+
     Recordings are handled as `extract` handles them: one bad file costs only its own row, and
     running it again does only what is missing.
     """
@@ -55,12 +58,14 @@ def predict(
 
     def process(file: AudioFile, n_threads: int) -> Iterator[Array]:
         scores, file.cautions = score_source(predictor, file, n_threads)
-        yield predictor.head.probabilities(scores[np.newaxis])
+        yield (
+            scores if predictor.lists_classes else predictor.head.probabilities(scores[np.newaxis])
+        )
 
     def rows() -> Iterator[Rows]:
         for file, found, parts in batch.results(np.dtype(float)):
-            row = _rows({"file": np.array([file], object)}, next(parts)[np.newaxis], model, top)
-            yield replace(row, facts=row.facts | batch.warnings(found, 1))
+            own = _rows({"file": np.array([file], object)}, next(parts)[np.newaxis], model, top)
+            yield replace(own, facts=own.facts | batch.warnings(found, len(own.features)))
 
     with open_batch(job, model.n_jobs) as batch:
         batch.run(process, fingerprint(model))
@@ -69,11 +74,27 @@ def predict(
 
 
 def _rows(facts: dict[str, Array], probabilities: Array, model: SignalClassifier, top: int) -> Rows:
+    if model.predictor_.lists_classes:
+        return _listed_rows(facts, probabilities, model.predictor_)
     for rank, classes in enumerate(np.argsort(-probabilities, kind="stable").T[:top], 1):
         suffix = f"_{rank}" if rank > 1 else ""
         facts[f"label{suffix}"] = model.classes_[classes]
         facts[f"probability{suffix}"] = probabilities[np.arange(len(classes)), classes].round(6)
     return Rows(facts, np.empty((len(probabilities), 0)))
+
+
+def _listed_rows(facts: dict[str, Array], probabilities: Array, predictor: Predictor) -> Rows:
+    """Return a row for each class that a case holds, or one with no label if it holds none."""
+    found: list[tuple] = []
+    for case, own in enumerate(probabilities):
+        labels = [
+            (case, predictor.classes[label], own[label]) for label in labels_found(predictor, own)
+        ]
+        found += labels or [(case, "", own.max())]
+    cases, names, chances = zip(*found)
+    facts = {name: values[list(cases)] for name, values in facts.items()}
+    facts |= {"label": np.array(list(map(str, names)), object), "probability": np.round(chances, 6)}
+    return Rows(facts, np.empty((len(found), 0)))
 
 
 def _predict_series(model: SignalClassifier, job: Job, top: int, interpolate: bool) -> Summary:

@@ -9,6 +9,7 @@ from fourierscat.core.samples import Array
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.learn.folds import assign_folds, groups_per_class
 from fourierscat.learn.targets import encode_classes
+from fourierscat.learn.training import rarest_labels
 
 Split = tuple[Array, Array]
 
@@ -27,15 +28,12 @@ class Folds:
 
 def make_folds(data: Labelled, n_folds: int = 5) -> Folds:
     """Use the data's own split or folds, or else make stratified ones that keep groups whole."""
+    if data.marks is not None or len(set(data.labels.tolist())) == 1:
+        return _folds_of_recordings(data, n_folds)
     classes, y = encode_classes(data.labels, len(data.labels))
     notes = []
-    if data.is_test is not None and data.is_test.any():
-        method = "the given test split"
-        tests = [np.flatnonzero(data.is_test)]
-    elif data.folds is not None:
-        tests = [np.flatnonzero(data.folds == fold) for fold in np.unique(data.folds)]
-        method = f"the {len(tests)} given folds"
-    else:
+    method, tests = _given_tests(data)
+    if not tests:
         n_groups = groups_per_class(y, data.groups)
         if small := ", ".join(map(str, classes[n_groups < 2])):
             notes.append(
@@ -46,12 +44,7 @@ def make_folds(data: Labelled, n_folds: int = 5) -> Folds:
         tests = _stratified(y, data.groups, np.flatnonzero(n_groups[y] >= 2), n_folds)
         method = f"{len(tests)}-fold cross-validation"
 
-    splits = [(data.apart_from(test), test) for test in tests]
-    if left_out := sum(len(y) - len(train) - len(test) for train, test in splits):
-        notes.append(
-            f"{left_out} cases were left out of a training set, because a test case is in their "
-            "group or identical to them."
-        )
+    splits = _splits(data, tests, notes)
     unseen = set()
     for train, test in splits:
         if len(np.unique(y[train])) < 2:
@@ -65,6 +58,46 @@ def make_folds(data: Labelled, n_folds: int = 5) -> Folds:
             f"Too small to split, so tested where never trained on, and counted wrong: {names}."
         )
     return Folds(method, splits, notes)
+
+
+def _folds_of_recordings(data: Labelled, n_folds: int) -> Folds:
+    method, tests = _given_tests(data)
+    if not tests:
+        n_groups = len(np.unique(data.groups))
+        if n_groups < 2:
+            raise InputError(
+                "a detector is scored on whole recordings or groups that it was not trained on, "
+                "and there is only one"
+            )
+        strata = rarest_labels(data.marks) if data.marks else np.zeros(len(data.labels), int)
+        folds = assign_folds(strata, data.groups, min(check_integer("folds", n_folds, 2), n_groups))
+        tests = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+        method = f"{len(tests)}-fold cross-validation"
+    notes: list[str] = []
+    splits = _splits(data, tests, notes)
+    for train, _ in splits:
+        if not any(data.marks is None or data.labels[case].known for case in train):
+            raise InputError(f"under {method}, with groups kept whole, a training set has no label")
+    return Folds(method, splits, notes)
+
+
+def _given_tests(data: Labelled) -> tuple[str, list[Array]]:
+    if data.is_test is not None and data.is_test.any():
+        return "the given test split", [np.flatnonzero(data.is_test)]
+    if data.folds is None:
+        return "", []
+    tests = [np.flatnonzero(data.folds == fold) for fold in np.unique(data.folds) if fold >= 0]
+    return f"the {len(tests)} given folds", tests
+
+
+def _splits(data: Labelled, tests: list[Array], notes: list[str]) -> list[Split]:
+    splits = [(data.apart_from(test), test) for test in tests]
+    if left_out := sum(len(data.labels) - len(train) - len(test) for train, test in splits):
+        notes.append(
+            f"{left_out} cases were left out of a training set, because a test case is in their "
+            "group or identical to them."
+        )
+    return splits
 
 
 def _stratified(y: Array, groups: Array, rows: Array, n_folds: int) -> list[Array]:

@@ -1,6 +1,8 @@
 """Training a model on labelled data."""
 
+import os
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,10 @@ from fourierscat.core.errors import InputError
 from fourierscat.fourier.parameters import as_tuple
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.jobs.models import put_on_device
+from fourierscat.learn.card import fingerprints_of
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.predictor import AUTO
+from fourierscat.learn.settings import can_detect
 from fourierscat.presets import default_preset, preset
 
 _MOSTLY_ALONE = 0.95  # groups per case
@@ -27,7 +31,7 @@ def model_for(
     data: Labelled, preset_name: str | None, changes: Mapping[str, Any], device: str | None = None
 ) -> tuple[str, SignalClassifier]:
     """Return the preset, chosen by the kind of data if it is not named, with these parameters."""
-    name = preset_name or default_preset(data.is_audio)
+    name = preset_name or default_preset(data.is_audio, data.is_audio and data.needs_detector)
     model = preset(name)
     if data.is_audio and not as_tuple(model.features)[0].takes_recordings:
         raise InputError(f"the {name} preset is for series; {data.source} holds recordings")
@@ -54,7 +58,16 @@ def shared_groups(groups: np.ndarray) -> np.ndarray | None:
 
 def train(data: Labelled, model: SignalClassifier, comm: Any = None) -> SignalClassifier:
     """Return a copy of `model`, fitted on `training_cases(data)`."""
-    data = training_cases(data)
+    data = training_cases(data.as_learned_by(can_detect(model)))
     fitted = clone(model).fit(data.cases, data.labels, shared_groups(data.groups), comm)
     fitted.channel_names_ = data.channel_names
+    card = fitted.predictor_.card
+    assert card is not None
+    fingerprints = fingerprints_of(set(data.recordings)) if data.recordings else card.fingerprints
+    card = replace(
+        card,
+        source=os.path.basename(os.path.abspath(data.source)) if data.files else "",
+        fingerprints=np.sort(fingerprints),
+    )
+    fitted.predictor_ = replace(fitted.predictor_, card=card)
     return fitted

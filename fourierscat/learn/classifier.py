@@ -19,10 +19,11 @@ from fourierscat.core.transformer import (
 )
 from fourierscat.learn.predictor import Predictor
 from fourierscat.learn.preparing import prepare
-from fourierscat.learn.scoring import score_cases
+from fourierscat.learn.scoring import labels_found, score_cases
 from fourierscat.learn.settings import Settings
-from fourierscat.learn.targets import case_weights, encode_classes
-from fourierscat.learn.training import train_predictor
+from fourierscat.learn.targets import as_objects, case_weights, encode_classes
+from fourierscat.learn.training import marks_to_learn, train_predictor
+from fourierscat.timeline.marks import Marks
 
 
 class SignalClassifier(Settings, ClassifierMixin, BaseEstimator):
@@ -87,16 +88,22 @@ class SignalClassifier(Settings, ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Train. Cases that share a value of `groups` are held out together when tuning the ridge.
 
+        For a model that detects, a case's entry in `y` may also be a list: of its labels, or of
+        `(start, end, label)` in seconds, where None is an unknown sound. It may be empty.
+
         With an mpi4py communicator, every rank calls this with the same data and gets the model.
         """
 
-        def checked() -> Signals:
+        def checked() -> tuple[Signals, list[Marks] | None]:
             signals = as_signals(X)
-            case_weights(sample_weight, None, *encode_classes(y, len(signals)))
-            return signals
+            marks = marks_to_learn(self, y, len(signals))
+            if marks is None:
+                case_weights(sample_weight, None, *encode_classes(y, len(signals)))
+            return signals, marks
 
         ranks = as_ranks(comm)
-        dataset = prepare(self, ranks.on_every_rank(checked), ranks)
+        signals, marks = ranks.on_every_rank(checked)
+        dataset = prepare(self, signals, ranks, marks=marks)
         self.predictor_ = train_predictor(self, dataset, y, groups, sample_weight, ranks)
         note_length(self, dataset.signals)
         note_channel_names(self, X)
@@ -109,19 +116,31 @@ class SignalClassifier(Settings, ClassifierMixin, BaseEstimator):
             windows = {"window": self.window, "hop": self.hop, "weighting": self.weighting}
             self.predictor_ = replace(self.predictor_, **windows)
             if "n_jobs" in params:
-                for each in self.features_:
+                for each in self.predictor_.all_features:
                     each.set_params(n_jobs=self.n_jobs)
         return self
 
     def predict(self, X: Any) -> Array:
-        """Return each case's most probable label."""
+        """Return each case's most probable label.
+
+        A model that was trained on lists, or on one class, returns a list for each case: the
+        labels that reach a probability of 0.5 anywhere in it, the most probable first.
+        """
+        if self._predictor.lists_classes:
+            found = (labels_found(self.predictor_, row) for row in self.predict_proba(X))
+            return as_objects([self.classes_[each].tolist() for each in found])
         best = self._scores(X).argmax(axis=1)
         return self.predictor_.classes[best]
 
     def predict_proba(self, X: Any) -> Array:
-        """Return `(cases, classes)` probabilities, in the order of `classes_`."""
+        """Return `(cases, classes)` probabilities, in the order of `classes_`.
+
+        For a model that lists classes, each is that of its best window, and they need not add up.
+        """
         scores = self._scores(X)
-        return self.predictor_.head.probabilities(scores)
+        return (
+            scores if self.predictor_.lists_classes else self.predictor_.head.probabilities(scores)
+        )
 
     def decision_function(self, X: Any) -> Array:
         """Return `(cases, classes)` scores, which rank as the probabilities do.
@@ -129,7 +148,11 @@ class SignalClassifier(Settings, ClassifierMixin, BaseEstimator):
         With two classes there is one score, which is positive for the second.
         """
         scores = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+        return (
+            scores[:, 1] - scores[:, 0]
+            if len(self.classes_) == 2 and not self.predictor_.lists_classes
+            else scores
+        )
 
     def _scores(self, X: Any) -> Array:
         predictor = self._predictor

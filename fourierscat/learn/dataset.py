@@ -10,6 +10,7 @@ from fourierscat.core.locks import cached_property
 from fourierscat.core.samples import Array
 from fourierscat.core.signals import Signals, take
 from fourierscat.core.transformer import SignalTransformer
+from fourierscat.learn.detector_rows import RecordingWindows
 from fourierscat.learn.lengths import Lengths
 from fourierscat.learn.score_pool import ScorePool
 from fourierscat.sound.listening import Listening
@@ -31,6 +32,7 @@ class Dataset:
     evidence: Array
     listening: Listening | None = None  # for sound
     sound_lengths: Lengths | None = None  # of the recordings that decided the band
+    recordings: list[RecordingWindows] | None = None  # for a detector
 
     @property
     def has_windows(self) -> bool:
@@ -59,6 +61,7 @@ class Dataset:
             self.evidence[rows],
             listening and replace(listening, is_silent=listening.is_silent[cases]),
             self.sound_lengths,
+            self.recordings and [self.recordings[case] for case in cases],
         )
 
     def fit_transformers(self, y: Array) -> list[SignalTransformer]:

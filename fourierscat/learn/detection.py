@@ -1,53 +1,163 @@
-"""Finding a model's classes in the windows of a long signal."""
+"""Scanning a long sound with a trained model: every window's probabilities, and the events."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from fourierscat.core.errors import InputError, check_positive
 from fourierscat.core.samples import Array
 from fourierscat.core.sources import Source
 from fourierscat.learn.predictor import Predictor
 from fourierscat.sound.activity import presence
 from fourierscat.sound.weighting import window_contrasts
-from fourierscat.timeline.events import Event, join_events
-from fourierscat.timeline.scanning import WindowBatch
+from fourierscat.timeline.events import (
+    EVENT,
+    TOUCHING_SECONDS,
+    calls_in,
+    join_events,
+    passing_windows,
+    regroup,
+)
+from fourierscat.timeline.scanning import ClipBatch, WindowBatch
+from fourierscat.timeline.windows import check_duration
 
+#: Calls are kept down to this probability, so that any higher threshold needs no new scan.
+LOWEST_KEPT = 0.05
+DEFAULT_THRESHOLD = 0.5
+_USUAL_WINDOW = 3.0  # seconds, for a model that was trained on whole recordings
 _LEAST_EVIDENCE = 0.5  # with two classes, no evidence at all would still be a probability of a half
 
+NO_DETECTOR = (
+    "this model gives every sound to one of its classes, so expect false detections; "
+    "training again, with the birds preset, will cut them"
+)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
+class Scanned:
+    """Some windows of a sound, and any calls among them."""
+
+    starts: Array
+    ends: Array
+    probabilities: Array
+    calls: Array
+
+
+@dataclass(frozen=True, eq=False)
 class DetectionRule:
-    """The arguments of `jobs.detect.find_detections`, which documents them."""
+    """`thresholds` has one for each class, which is infinite for one that is never reported."""
 
-    window: float
+    window: float | None
     hop: float | None
-    threshold: float
-    background: tuple[str, ...]
+    thresholds: Array
     steady: bool
+    merge: bool
+
+    @classmethod
+    def of(
+        cls,
+        model: Predictor,
+        window: float | None = None,
+        hop: float | None = None,
+        threshold: float | Mapping[Any, float] = DEFAULT_THRESHOLD,
+        background: Iterable[str] = (),
+        steady: bool = False,
+        merge: bool = True,
+    ) -> "DetectionRule":
+        """Check the arguments of `jobs.detect.find_detections`, which documents them."""
+        by_name = dict(threshold) if isinstance(threshold, Mapping) else {None: threshold}
+        usual = check_positive("threshold", by_name.pop(None, DEFAULT_THRESHOLD), 1)
+        thresholds = np.full(len(model.classes), usual)
+        for name, value in by_name.items():
+            thresholds[_class_named(model, name)] = check_positive(
+                f"the threshold of {name}", value, 1
+            )
+        thresholds[[str(label).casefold() == "background" for label in model.classes]] = np.inf
+        for name in [background] if isinstance(background, str) else background:
+            thresholds[_class_named(model, name)] = np.inf
+        if model.detector is None and window is None:
+            window = model.trained_window or _USUAL_WINDOW
+        window = None if window is None else check_duration("window", window)
+        hop = None if hop is None else check_duration("hop", hop)
+        return cls(window, hop, thresholds, steady, merge)
+
+    @property
+    def lowest(self) -> float:
+        return float(min(LOWEST_KEPT, self.thresholds.min()))
 
 
-def find_events(model: Predictor, source: Source, rule: DetectionRule, n_threads: int) -> Array:
-    return join_events(_passing_windows(model, source, rule, n_threads))
+def _class_named(model: Predictor, name: Any) -> list[int]:
+    labels = list(map(str, model.classes))
+    exact = [index for index, label in enumerate(labels) if label == str(name)]
+    found = exact or [
+        index for index, label in enumerate(labels) if label.casefold() == str(name).casefold()
+    ]
+    if not found:
+        raise InputError(f"the model has no class {name!r}; it has {', '.join(labels)}")
+    return found
 
 
-def _passing_windows(
-    model: Predictor, source: Source, rule: DetectionRule, n_threads: int
-) -> Iterator[Event]:
-    ignored = {"background", *(name.casefold() for name in rule.background)}
-    is_reported = np.array([str(label).casefold() not in ignored for label in model.classes])
-    for batch, scores in model.score_windows(source, rule.window, rule.hop, n_threads):
-        evidence = _evidence(model, batch, rule.steady)[:, None]
-        probabilities = model.head.probabilities(scores * evidence)
-        passes = (probabilities >= rule.threshold) & is_reported & (evidence >= _LEAST_EVIDENCE)
-        for row, label in zip(*np.nonzero(passes)):
-            window = batch.windows[row]
-            yield Event(window.start, window.end, label, probabilities[row, label])
+def scan_sound(
+    model: Predictor, source: Source, rule: DetectionRule, n_threads: int = 1
+) -> Iterator[Scanned]:
+    """A detector takes its own windows, whatever the rule's: `windows_under` regroups them."""
+    if model.detector is not None:
+        for batch, probabilities in model.detector.scan(
+            source, n_threads, is_gated=not rule.steady
+        ):
+            calls = calls_in(batch, probabilities, model.detector.shapes, rule.lowest)
+            calls["end"] = np.minimum(calls["end"], batch.picture.end)
+            yield Scanned(batch.starts, batch.ends, probabilities.astype(np.float32), calls)
+        return
+    assert rule.window is not None
+    for windows, scores in model.score_windows(source, rule.window, rule.hop, n_threads):
+        evidence = _evidence(model, windows, rule.steady)[:, None]
+        probabilities = np.where(
+            evidence >= _LEAST_EVIDENCE, model.head.probabilities(scores * evidence), 0
+        )
+        yield Scanned(windows.starts, windows.ends, probabilities, np.zeros(0, EVENT))
 
 
 def _evidence(model: Predictor, batch: WindowBatch, steady: bool) -> Array:
     """Whatever a model's weighting, a detection must stand out, unless steady sounds count."""
-    if model.weighting.startswith("activity") and not steady:
+    if not isinstance(batch, ClipBatch) or (model.weighting.startswith("activity") and not steady):
         return batch.evidence
-    contrasts = window_contrasts(model.weighting, [each.clip for each in batch.windows], model.band)
+    contrasts = window_contrasts(model.weighting, batch.clips, model.band)
     return contrasts > 0 if steady else presence(contrasts)
+
+
+def joined(parts: Iterable[Scanned], keeps_windows: bool = True) -> Scanned:
+    kept = slice(None) if keeps_windows else slice(0)
+    fields = (
+        (each.starts[kept], each.ends[kept], each.probabilities[kept].copy(), each.calls)
+        for each in parts
+    )
+    return Scanned(*map(np.concatenate, zip(*fields)))
+
+
+def windows_under(
+    model: Predictor, scanned: Scanned, rule: DetectionRule
+) -> tuple[Array, Array, Array]:
+    """Return one whole sound's starts, ends and probabilities, in the rule's windows."""
+    own = scanned.starts, scanned.ends, scanned.probabilities
+    detector = model.detector
+    if detector is None or (
+        rule.window in (None, detector.window) and rule.hop in (None, detector.hop)
+    ):
+        return own
+    window = rule.window or detector.window
+    return regroup(*own, window, rule.hop or window / 2)
+
+
+def events_under(model: Predictor, scanned: Scanned, rule: DetectionRule) -> Array:
+    """Return one whole sound's `EVENT`s, in order of time."""
+    if model.detector is not None and rule.merge:
+        calls = join_events(scanned.calls, model.detector.shapes.pause)
+        return calls[calls["probability"] >= rule.thresholds[calls["class"]]]
+    starts, ends, probabilities = windows_under(model, scanned, rule)
+    windows = passing_windows(starts, ends, probabilities, probabilities >= rule.thresholds)
+    if not rule.merge:
+        return windows
+    return join_events(windows, np.full(len(model.classes), TOUCHING_SECONDS), alike=0)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
+from fourierscat.fourier.calls import CallScattering
 from fourierscat.fourier.invariants import symbol_of
 from fourierscat.fourier.joint import JointScattering
 from fourierscat.fourier.transformer import FourierScattering
@@ -17,7 +18,7 @@ from fourierscat.lightwaves.transformer import LightWaveS
 #: The only classes that a file can name. scikit-learn's are imported only if it does.
 _OURS = {
     each.__name__: each
-    for each in (SignalClassifier, FourierScattering, JointScattering, LightWaveS)
+    for each in (SignalClassifier, FourierScattering, JointScattering, CallScattering, LightWaveS)
 }
 _SCIKIT_LEARNS = {
     "RandomForestClassifier": "sklearn.ensemble",

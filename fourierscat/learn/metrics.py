@@ -45,3 +45,32 @@ def resample(scores: dict[str, Array], y: Array, groups: Array) -> Array:
 def interval(resampled: Array) -> dict[str, list[float]]:
     """Return the central 95 % of each metric."""
     return dict(zip(METRICS, np.quantile(resampled, [0.025, 0.975], axis=0).T.tolist()))
+
+
+def average_precision(scores: Array, is_true: Array, n_true: int | None = None) -> float:
+    """Tied scores count together. `n_true` includes what was never found at all."""
+    order = np.argsort(-scores, kind="stable")
+    hits = np.cumsum(is_true[order])
+    last_of_tie = np.searchsorted(-scores[order], -scores[order], side="right") - 1
+    precisions = hits[last_of_tie] / (last_of_tie + 1)
+    return float(precisions[is_true[order]].sum() / (n_true or is_true.sum()))
+
+
+def ranking_scores(scores: Array, is_present: Array) -> dict[str, float]:
+    """Return cmAP and AUC of `(recordings, classes)` scores, leaving out any of NaN.
+
+    A class that is in every recording, or in none, would score the same whatever the model did.
+    """
+    from scipy.stats import rankdata
+
+    precisions = []
+    for own, truth in zip(scores.T, is_present.T):
+        is_known = ~np.isnan(own)
+        if 0 < truth[is_known].sum() < is_known.sum():
+            precisions.append(average_precision(own[is_known], truth[is_known]))
+    if not precisions:
+        return {}
+    truth = is_present[~np.isnan(scores)]
+    ranks = rankdata(scores[~np.isnan(scores)])
+    auc = (ranks[truth].mean() - (truth.sum() + 1) / 2) / (~truth).sum()
+    return {"cmap": float(np.mean(precisions)), "auc": float(auc)}

@@ -8,7 +8,15 @@ from fourierscat.core.limits import MAX_OCTAVES
 _VERSION_1_BASE_RATE = 48_000
 
 
-def from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
+def brought_up_to_date(saved: dict[str, Any], version: int) -> dict[str, Any]:
+    if version < 2:
+        saved = _from_version_1(saved)
+    if version < 3:  # such a model scans with its softmax, and says nothing of its training
+        saved = saved | {"detector": None, "lists_classes": False, "card": None}
+    return saved
+
+
+def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
     """Such a model was trained with the first edges, on all frequencies, at any length.
 
     It keeps those for as long as it is not fitted again.
@@ -18,7 +26,7 @@ def from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
     if "features" in saved:
         if estimator.window is not None:
             estimator.set_params(weighting="activity-v1", class_weight="balanced")
-        features = list(map(from_version_1, saved["features"]))
+        features = list(map(_from_version_1, saved["features"]))
         return saved | {"features": features, "hearing": None, "lengths": None}
     state = saved["state"] | {"top": None, "has_first_edges": True}
     if "extra_octaves" in state:

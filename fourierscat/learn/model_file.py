@@ -15,20 +15,25 @@ from fourierscat.core.samples import Array
 from fourierscat.core.transformer import SignalTransformer
 from fourierscat.core.version import __version__
 from fourierscat.io.files import atomic_write
+from fourierscat.learn.card import Card
 from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.detector import Detector
 from fourierscat.learn.encoding import decode_value, encode_value
 from fourierscat.learn.forest import ForestHead
+from fourierscat.learn.kernel import KernelHead
 from fourierscat.learn.lengths import Lengths
 from fourierscat.learn.linear import LinearHead
-from fourierscat.learn.migrations import from_version_1
+from fourierscat.learn.migrations import brought_up_to_date
 from fourierscat.learn.predictor import Predictor
 from fourierscat.learn.settings import check_settings
 from fourierscat.learn.targets import as_objects
 from fourierscat.sound.hearing import Hearing
+from fourierscat.timeline.events import CallShapes
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_PLAIN_DETECTOR_FIELDS = ("window", "hop", "gate", "slope", "offset")
 _DOCUMENT = "model.json"
-_HEADS: dict[str, Any] = {"linear": LinearHead, "forest": ForestHead}
+_HEADS: dict[str, Any] = {"linear": LinearHead, "forest": ForestHead, "kernel": KernelHead}
 
 
 def save(model: SignalClassifier | SignalTransformer, path: str | os.PathLike) -> None:
@@ -66,7 +71,7 @@ def load(path: str | os.PathLike) -> Any:
                     f"this fourierscat's {FORMAT_VERSION}; upgrade fourierscat"
                 )
             saved = decode_value(document["model"], archive)
-            return _restore(from_version_1(saved) if document["format_version"] == 1 else saved)
+            return _restore(brought_up_to_date(saved, document["format_version"]))
     except InputError as error:
         cause = str(error)
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
@@ -87,24 +92,52 @@ def _fitted(model: Any) -> dict[str, Any]:
         names = getattr(model, "channel_names_", None)
         return {"estimator": model, "state": model.get_state(), "channel_names": names}
     predictor = model.predictor_
-    head = predictor.head
     classes = predictor.classes
-    if not isinstance(head, LinearHead | ForestHead):
+    detector = predictor.detector
+    is_detectors = detector is not None and predictor.head is detector.head
+    return {
+        "estimator": model,
+        "classes": classes.tolist() if classes.dtype.kind == "O" else classes,
+        "features": [_fitted(each) for each in model.features_],
+        **({"head": None} if is_detectors else _head_fields(predictor.head)),
+        "importances": model.feature_importances_,
+        "channel_names": model.channel_names_,
+        "hearing": predictor.hearing and asdict(predictor.hearing),
+        "lengths": predictor.lengths and asdict(predictor.lengths),
+        "detector": detector and _detector_fields(detector),
+        "lists_classes": predictor.lists_classes,
+        "card": predictor.card and asdict(predictor.card),
+    }
+
+
+def _head_fields(head: Any) -> dict[str, Any]:
+    name = next((name for name, kind in _HEADS.items() if type(head) is kind), None)
+    if name is None:
         raise InputError(
             f"cannot save a model whose classifier is {head}: only ridge, "
             "forests and logistic regression can be stored as plain arrays"
         )
     return {
-        "estimator": model,
-        "classes": classes.tolist() if classes.dtype.kind == "O" else classes,
-        "features": [_fitted(each) for each in model.features_],
-        "head": next(name for name, kind in _HEADS.items() if type(head) is kind),
+        "head": name,
         "weights": {field.name: getattr(head, field.name) for field in fields(head)},
-        "importances": model.feature_importances_,
-        "channel_names": model.channel_names_,
-        "hearing": predictor.hearing and asdict(predictor.hearing),
-        "lengths": predictor.lengths and asdict(predictor.lengths),
     }
+
+
+def _detector_fields(detector: Detector) -> dict[str, Any]:
+    plain = {name: getattr(detector, name) for name in _PLAIN_DETECTOR_FIELDS}
+    parts = {"features": _fitted(detector.features), "shapes": asdict(detector.shapes)}
+    return plain | parts | _head_fields(detector.head)
+
+
+def _restore_detector(saved: dict[str, Any], n_classes: int) -> Detector:
+    detector = Detector(
+        features=_restore(saved["features"]),
+        head=_HEADS[saved["head"]](**saved["weights"]),
+        shapes=CallShapes(**saved["shapes"]),
+        **{name: saved[name] for name in _PLAIN_DETECTOR_FIELDS},
+    )
+    detector.check(n_classes)
+    return detector
 
 
 def _restore(saved: dict[str, Any]) -> Any:
@@ -118,8 +151,14 @@ def _restore(saved: dict[str, Any]) -> Any:
     importances = saved["importances"].astype(float)
     if classes.ndim != 1 or importances.shape != (n_features,):
         raise InputError("its classes or importances have the wrong shape")
-    head = _HEADS[saved["head"]](**saved["weights"])
-    head.check(n_features, len(classes))
+    detector = saved["detector"] and _restore_detector(saved["detector"], len(classes))
+    lists_classes = bool(saved["lists_classes"] and detector.head)
+    head = detector.head if saved["head"] is None else _HEADS[saved["head"]](**saved["weights"])
+    if not lists_classes:
+        head.check(n_features, len(classes))
+    card = saved["card"] and Card(**saved["card"])
+    if card is not None:
+        card.check(len(classes))
     hearing = saved["hearing"] and Hearing(**saved["hearing"])
     lengths = saved["lengths"] and Lengths(**saved["lengths"])
     for part in filter(None, [hearing, lengths]):
@@ -135,6 +174,9 @@ def _restore(saved: dict[str, Any]) -> Any:
         weighting=model.weighting,
         hearing=hearing,
         lengths=lengths,
+        detector=detector,
+        lists_classes=lists_classes,
+        card=card,
     )
     return _name_channels(model, saved["channel_names"])
 

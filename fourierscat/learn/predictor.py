@@ -12,6 +12,8 @@ from fourierscat.core.samples import Array
 from fourierscat.core.signals import Signals
 from fourierscat.core.sources import Source
 from fourierscat.core.transformer import Band, SignalTransformer, array_rate, band_of
+from fourierscat.learn.card import Card
+from fourierscat.learn.detector import Detector
 from fourierscat.learn.heads import Head
 from fourierscat.learn.lengths import Lengths
 from fourierscat.sound.hearing import Hearing
@@ -31,8 +33,12 @@ class Predictor:
     window: Any
     hop: float | None
     weighting: str
-    hearing: Hearing | None  # for sound
-    lengths: Lengths | None  # if the window is `AUTO`
+    hearing: Hearing | None = None  # for sound
+    lengths: Lengths | None = None  # if the window is `AUTO`
+    detector: Detector | None = None
+    #: Whether a case may hold several classes or none. The detector then does all of the work.
+    lists_classes: bool = False
+    card: Card | None = None
     origins: Sequence[int] = ()  # the place of each of `features` among those that training had
 
     @cached_property
@@ -51,6 +57,10 @@ class Predictor:
     def array_rate(self) -> float:
         """The rate at which plain arrays are taken to be. Series have a step for a second."""
         return array_rate(self.features) or 1
+
+    @property
+    def all_features(self) -> list[SignalTransformer]:
+        return self.features if self.detector is None else [*self.features, self.detector.features]
 
     @property
     def is_for_sound(self) -> bool:

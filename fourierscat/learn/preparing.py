@@ -1,5 +1,7 @@
 """Computing all of a training set that depends on no labels, once for many fits."""
 
+import math
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -7,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fourierscat.core.errors import InputError
+from fourierscat.core.errors import DataWarning, InputError
 from fourierscat.core.ranks import LOCAL, Ranks
 from fourierscat.core.samples import Array
 from fourierscat.core.signals import Signals, as_signals, take
@@ -16,20 +18,30 @@ from fourierscat.core.threads import count_threads, ordered_map
 from fourierscat.core.transformer import SignalTransformer, array_rate, check_needed_channels
 from fourierscat.io.opening import opened
 from fourierscat.learn.dataset import Dataset
+from fourierscat.learn.detector_rows import RecordingWindows, rehearse
 from fourierscat.learn.lengths import Lengths
 from fourierscat.learn.predictor import AUTO
-from fourierscat.learn.settings import Settings, check_settings, new_transformers
+from fourierscat.learn.settings import Settings, can_detect, check_settings, new_transformers
 from fourierscat.sound.listening import Audition, Listening
+from fourierscat.timeline.marks import Marks
 from fourierscat.timeline.scanning import Windowing, scan
 
 _CASES_PER_SHARE = 16  # that a rank takes at once
+_MOST_DETECTOR_WINDOWS = 100_000  # about 14 hours, and 3 GB while it is fitted
 _STEADY_WINDOWS_PER_CASE = 8  # a few windows of a steady sound say all that there is to say
 
 
 def prepare(
-    settings: Settings, X: Any, ranks: Ranks = LOCAL, training: Array | None = None
+    settings: Settings,
+    X: Any,
+    ranks: Ranks = LOCAL,
+    training: Array | None = None,
+    marks: list[Marks] | None = None,
 ) -> Dataset:
-    """Only the `training` cases, or else all, decide the model's band."""
+    """Only the `training` cases, or else all, decide the model's band.
+
+    Any `marks` say which windows to keep of more sound than a detector takes.
+    """
     check_settings(settings)
     n_threads = count_threads(settings.n_jobs)
     unfitted = new_transformers(settings)
@@ -41,8 +53,14 @@ def prepare(
 
     listening = lengths = None
     if are_all_fitted and (rate := array_rate(transformers)) is not None:
-        audition = partial(Audition.of, array_rate=rate, wants_steadiness=settings.window == AUTO)
-        auditions = _map_cases(audition, signals, ranks, n_threads, warns=False)
+        is_automatic = settings.window == AUTO
+        auditions = _map_cases(
+            lambda source, _: Audition.of(source, rate, is_automatic),
+            signals,
+            ranks,
+            n_threads,
+            warns=False,
+        )
         deciding = np.arange(len(signals)) if training is None else training
         listening = Listening.of(transformers, signals, auditions, deciding, settings.fmax)
         transformers = listening.transformers
@@ -52,6 +70,11 @@ def prepare(
     windowing = _windowing(settings, lengths)
     if windowing is None:
         dataset = _of_whole_cases(transformers, signals, ranks)
+    elif can_detect(settings):
+        stride = _stride(windowing, sum(each.seconds for each in auditions), ranks)
+        dataset = _of_recordings(
+            transformers[0], signals, windowing, marks, stride, ranks, n_threads
+        )
     else:
         describe = partial(_describe_windows, transformers=transformers, windowing=windowing)
         dataset = _of_windows(
@@ -89,8 +112,41 @@ def _of_whole_cases(
     return Dataset(signals, transformers, tables, np.arange(len(signals)), ones, ones)
 
 
+def _stride(windowing: Windowing, seconds: float, ranks: Ranks) -> int:
+    stride = math.ceil(seconds / (windowing.hop or windowing.length / 2) / _MOST_DETECTOR_WINDOWS)
+    if stride > 1 and ranks.is_leader:
+        message = (
+            f"there are {seconds / 3600:,.0f} hours of sound, so of the windows with no timed "
+            f"label, one in {stride} is trained on"
+        )
+        warnings.warn(message, DataWarning, stacklevel=2)
+    return max(stride, 1)
+
+
+def _of_recordings(
+    features: SignalTransformer,
+    signals: Signals,
+    windowing: Windowing,
+    marks: list[Marks] | None,
+    stride: int,
+    ranks: Ranks,
+    n_threads: int,
+) -> Dataset:
+    def describe(source: Source, index: int) -> tuple[RecordingWindows, Array, Array]:
+        return rehearse(features, source, windowing, marks[index] if marks else None, stride)
+
+    found = _map_cases(describe, signals, ranks, n_threads)
+    by_case = [[weights, evidence, windows.values] for windows, weights, evidence in found]
+    dataset = _of_windows([features], signals, by_case)
+    tables = np.split(np.asarray(dataset.tables[0]), np.cumsum([len(each[0]) for each in by_case]))
+    recordings = [
+        replace(windows, values=own) for (windows, _, _), own in zip(found, tables)
+    ]  # views
+    return replace(dataset, recordings=recordings)
+
+
 def _describe_windows(
-    source: Source, transformers: list[SignalTransformer], windowing: Windowing
+    source: Source, _: int, transformers: list[SignalTransformer], windowing: Windowing
 ) -> list[Array]:
     """Return a case's windows' shares of it, their evidence, and each transformer's table."""
     check_needed_channels(source, transformers)
@@ -109,7 +165,7 @@ def _of_windows(
 
 
 def _map_cases(
-    function: Callable[[Source], Any],
+    function: Callable[[Source, int], Any],
     signals: Signals,
     ranks: Ranks,
     n_threads: int,
@@ -117,7 +173,7 @@ def _map_cases(
 ) -> list:
     def apply(index: int) -> Any:
         with opened(signals[index], f"case {index}", warns=warns) as source:
-            return function(source)
+            return function(source, index)
 
     shares = _shares(len(signals), ranks)
     by_share = ranks.map(lambda share: list(ordered_map(apply, share, n_threads, ahead=8)), shares)

@@ -1,5 +1,6 @@
 """A trained model's scores for cases: whole, in windows or in pieces, and with any doubts named."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from fourierscat.core.threads import count_threads, ordered_map
 from fourierscat.core.transformer import check_needed_channels
 from fourierscat.io.notes import Notes
 from fourierscat.io.opening import name_of_case, opened
+from fourierscat.learn.detection import DetectionRule
 from fourierscat.learn.lengths import Lengths
 from fourierscat.learn.predictor import AUTO, Predictor
 from fourierscat.learn.score_pool import ScorePool
@@ -24,7 +26,10 @@ _SURE = 0.75
 
 
 def score_cases(model: Predictor, signals: Signals, n_jobs: int | None) -> Array:
-    """Return `(cases, classes)` scores, which `model.head.probabilities` takes."""
+    """Return `(cases, classes)` scores, which `model.head.probabilities` takes.
+
+    Those of a model that lists classes are probabilities already.
+    """
     if model.hearing is None and model.window in (None, AUTO):
         if model.lengths is None or model.lengths.suit(signals):
             return model.score_whole(signals)
@@ -42,9 +47,14 @@ def score_source(model: Predictor, source: Source, n_threads: int = 1) -> tuple[
     window = model.trained_window
     if model.lengths is not None:
         window = model.lengths.window_for(source.seconds(model.array_rate))
-    if window is None:
+    is_outvoted = False
+    if model.lists_classes:
+        assert model.detector is not None
+        scores = reduce(
+            np.maximum, (each.max(axis=0) for _, each in model.detector.scan(source, n_threads))
+        )
+    elif window is None:
         scores = model.score_whole([source.as_case()])[0]
-        is_outvoted = False
     else:
         scores, is_outvoted = _score_in_windows(model, source, window, n_threads)
     is_silent, cautions = doubts(model, profile)
@@ -55,6 +65,12 @@ def score_source(model: Predictor, source: Source, n_threads: int = 1) -> tuple[
     if not source.is_recording:
         cautions += _rate_in_doubt(model)
     return scores, cautions
+
+
+def labels_found(model: Predictor, probabilities: Array) -> Array:
+    """Return the numbers of the classes that a case is taken to hold, the most probable first."""
+    order = np.argsort(-probabilities, kind="stable")
+    return order[probabilities[order] >= DetectionRule.of(model).thresholds[order]]
 
 
 def doubts(model: Predictor, profile: Profile) -> tuple[bool, list[str]]:

@@ -14,6 +14,7 @@ from fourierscat.learn.predictor import AUTO
 from fourierscat.learn.users_parts import seeded
 from fourierscat.lightwaves.transformer import LightWaveS
 from fourierscat.sound.weighting import WEIGHTINGS
+from fourierscat.timeline.scanning import OnePass
 from fourierscat.timeline.windows import check_duration
 
 
@@ -74,3 +75,10 @@ def new_transformers(settings: Settings) -> list[SignalTransformer]:
             transformer.set_band(*band)
         transformers.append(transformer)
     return transformers
+
+
+def can_detect(settings: Settings) -> bool:
+    """Whether the model will have a detector, and so can learn from timed labels and several."""
+    features = settings.features
+    given = list(features) if isinstance(features, list | tuple) else [features]
+    return len(given) == 1 and isinstance(given[0], OnePass) and settings.window not in (None, AUTO)

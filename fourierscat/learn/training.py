@@ -1,33 +1,32 @@
-"""Selecting, fitting, and then correcting the confidence that selecting has inflated."""
+"""From a prepared dataset and its labels to a model that names a class, lists them, or detects."""
 
+import warnings
+from collections import Counter
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.utils import check_random_state
 
-from fourierscat.core.errors import InputError
+from fourierscat.core.errors import DataWarning, InputError
 from fourierscat.core.ranks import LOCAL, Ranks
 from fourierscat.core.samples import Array
-from fourierscat.core.threads import count_threads
+from fourierscat.core.transformer import SignalTransformer
 from fourierscat.io.notes import Notes
 from fourierscat.io.opening import name_of_case
 from fourierscat.learn.calibration import calibrated
+from fourierscat.learn.card import Card
 from fourierscat.learn.dataset import Dataset
-from fourierscat.learn.folds import assign_folds, stratified_sample
-from fourierscat.learn.head_fitting import fit_head
+from fourierscat.learn.detector import Detector
+from fourierscat.learn.detector_training import train_detector
 from fourierscat.learn.heads import Head
+from fourierscat.learn.metrics import ranking_scores
 from fourierscat.learn.predictor import AUTO, Predictor
-from fourierscat.learn.selection import select, selector_named
-from fourierscat.learn.settings import Settings, check_settings
+from fourierscat.learn.rehearsal import select_and_fit
+from fourierscat.learn.settings import Settings, can_detect, check_settings
 from fourierscat.learn.targets import Targets, case_weights, encode, encode_classes
-from fourierscat.learn.users_parts import for_class_numbers
+from fourierscat.learn.users_parts import for_class_numbers, weights_of_classes
 from fourierscat.sound.hearing import Hearing
-
-_N_FOLDS = 4
-_FEWEST_CASES = 12  # below this, a held-out fold says nothing of confidence
-_ENOUGH_HELD_OUT = 100  # cases, after which no more folds are run
+from fourierscat.timeline.marks import Marks, as_marks
 
 
 def train_predictor(
@@ -40,37 +39,159 @@ def train_predictor(
 ) -> Predictor:
     """Train on what `prepare` returned, or on a subset of it."""
     check_settings(settings)
+    marks = marks_to_learn(settings, labels, len(dataset.signals))
+    if marks is not None:
+        return ranks.on_leader(
+            lambda: _train_to_list(settings, dataset, marks, groups, sample_weight)
+        )
     classes, y = encode_classes(labels, len(dataset.signals))
     groups = None if groups is None else encode(groups, len(y), "groups")[1]
     weights = case_weights(sample_weight, None, classes, y)
     hearing, is_heard = _without_silence(dataset, y)
-    weights = case_weights(np.where(is_heard, weights, 0), settings.class_weight, classes, y)
-    targets = Targets(y, weights, groups)
-    if not weights.all():
-        kept = np.flatnonzero(weights)
+    weights = np.where(is_heard, weights, 0)
+    targets = Targets(y, case_weights(weights, settings.class_weight, classes, y), groups)
+    if not targets.weights.all():
+        kept = np.flatnonzero(targets.weights)
         dataset = dataset.subset(kept)
+        weights = weights[kept]
         classes, y = encode_classes(classes[y[kept]], len(kept))
         targets = replace(targets[kept], y=y)
-    fitted = ranks.on_leader(lambda: dataset.fit_transformers(classes[y]))
-    dataset = replace(dataset, transformers=fitted)
 
+    trained = None
+    if dataset.recordings is not None:
+        # The detector balances the classes by a rule of its own.
+        cases = (
+            replace(targets, weights=weights) if settings.class_weight == "balanced" else targets
+        )
+        own_marks = [
+            Marks(np.zeros(1), np.full(1, np.inf), [label]) for label in classes[y].tolist()
+        ]
+        trained = ranks.on_leader(
+            lambda: train_detector(settings, "ridge", dataset, own_marks, classes, cases)
+        )
+    if trained is not None and settings.classifier == "ridge" and settings.selector is None:
+        head = calibrated(trained.detector.head, trained.pooled_scores, targets)
+        predictor = _of_detector(
+            settings, classes, replace(trained.detector, head=head), trained.importances
+        )
+    else:
+        predictor = _train_to_name(settings, dataset, classes, targets, ranks)
+        predictor = replace(predictor, detector=trained.detector if trained else None)
+    held_out = (
+        {}
+        if trained is None
+        else ranking_scores(trained.best_scores, np.eye(len(classes), dtype=bool)[y])
+    )
+    return replace(
+        predictor, hearing=hearing, card=Card.of(dataset.signals, np.bincount(y), held_out)
+    )
+
+
+def marks_to_learn(settings: Settings, labels: Any, n_cases: int) -> list[Marks] | None:
+    """Return each case's marks, or None if the model is to name one class out of several."""
+    marks = as_marks(labels, n_cases)
+    if not can_detect(settings):
+        if marks is not None:
+            raise InputError(
+                "timed labels, and several labels to a case, need a model that detects: "
+                "the birds preset, or CallScattering with a window"
+            )
+        return None
+    if marks is None:
+        classes, _ = encode(labels, n_cases)
+        marks = [Marks.of(classes.tolist(), "y")] * n_cases if len(classes) == 1 else None
+    if marks is not None and not any(each.known for each in marks):
+        raise InputError("no case has a label, so there is nothing to learn")
+    return marks
+
+
+def _train_to_list(
+    settings: Settings, dataset: Dataset, marks: list[Marks], groups: Any, sample_weight: Any
+) -> Predictor:
+    labels = [label for each in marks for label in each.labels if label is not None]
+    classes, of_label = encode(labels, len(labels))
+    if settings.selector is not None:
+        warnings.warn(
+            "a detector uses every feature, so none are selected", DataWarning, stacklevel=2
+        )
+    strata = rarest_labels(marks)
+    weights = case_weights(sample_weight, None, classes, strata)
+    if isinstance(settings.class_weight, dict):
+        weights = weights * np.append(weights_of_classes(settings.class_weight, classes), 1)[strata]
+    cases = Targets(
+        strata, weights, None if groups is None else encode(groups, len(marks), "groups")[1]
+    )
     classifier = settings.classifier
     if not isinstance(classifier, str):
         classifier = for_class_numbers(classifier, classes, settings.random_state)
-    columns, head, importances = _select_and_fit(settings, classifier, dataset, targets, ranks)
+    trained = train_detector(settings, classifier, dataset, marks, classes, cases)
+    is_present = np.array([[label in each.labels for label in classes.tolist()] for each in marks])
+    card = Card.of(
+        dataset.signals, np.bincount(of_label), ranking_scores(trained.best_scores, is_present)
+    )
+    predictor = _of_detector(settings, classes, trained.detector, trained.importances)
+    return replace(
+        predictor,
+        lists_classes=True,
+        hearing=dataset.listening.hearing if dataset.listening else None,
+        card=card,
+    )
+
+
+def rarest_labels(marks: list[Marks]) -> Array:
+    """Return, for each recording, the class number of its rarest label, or one past the last."""
+    sizes = Counter(label for each in marks for label in each.known)
+    classes = encode(list(sizes), len(sizes))[0].tolist() if sizes else []
+    number = {label: index for index, label in enumerate(classes)}
+    return np.array(
+        [
+            number[min(each.known, key=sizes.__getitem__)] if each.known else len(classes)
+            for each in marks
+        ]
+    )
+
+
+def _of_detector(
+    settings: Settings, classes: Array, detector: Detector, importances: Array
+) -> Predictor:
+    features = detector.features.keep(np.arange(detector.features.n_columns_))
+    predictor = _predictor(settings, classes, [features], detector.head, importances)
+    return replace(predictor, detector=detector, origins=[0])
+
+
+def _train_to_name(
+    settings: Settings, dataset: Dataset, classes: Array, targets: Targets, ranks: Ranks
+) -> Predictor:
+    fitted = ranks.on_leader(lambda: dataset.fit_transformers(classes[targets.y]))
+    dataset = replace(dataset, transformers=fitted)
+    classifier = settings.classifier
+    if not isinstance(classifier, str):
+        classifier = for_class_numbers(classifier, classes, settings.random_state)
+    columns, head, importances = select_and_fit(settings, classifier, dataset, targets, ranks)
     own_columns = dataset.split(columns)
     origins = [index for index, own in enumerate(own_columns) if len(own)]
+    features = [fitted[index].keep(own_columns[index]) for index in origins]
+    lengths = dataset.lengths() if settings.window == AUTO else None
+    return replace(
+        _predictor(settings, classes, features, head, importances), lengths=lengths, origins=origins
+    )
+
+
+def _predictor(
+    settings: Settings,
+    classes: Array,
+    features: list[SignalTransformer],
+    head: Head,
+    importances: Array,
+) -> Predictor:
     return Predictor(
         classes=classes,
-        features=[fitted[index].keep(own_columns[index]) for index in origins],
+        features=features,
         head=head,
         importances=(importances + 1e-300) / (importances + 1e-300).sum(),
         window=settings.window,
         hop=settings.hop,
         weighting=settings.weighting,
-        hearing=hearing,
-        lengths=dataset.lengths() if settings.window == AUTO else None,
-        origins=origins,
     )
 
 
@@ -102,80 +223,3 @@ def _without_silence(dataset: Dataset, y: Array) -> tuple[Hearing | None, Array]
     if is_of_silent_class.any():
         return replace(listening.hearing, silence=None), ~is_stray
     return listening.hearing, ~is_stray
-
-
-def _select_and_fit(
-    settings: Settings, classifier: Any, dataset: Dataset, targets: Targets, ranks: Ranks
-) -> tuple[Array, Head, Array]:
-    """Return the columns kept, a head for them, and their importances."""
-    rng = check_random_state(settings.random_state)
-    held_out = _folds_to_hold_out(settings, dataset, targets)
-    columns, *columns_by_fold = _select(settings, dataset, targets.y, held_out, rng, ranks)
-    if not len(columns):
-        raise InputError("every feature is the same for all cases, so there is nothing to learn")
-    fit = partial(
-        fit_head, classifier, seed=rng.randint(2**31), n_threads=count_threads(settings.n_jobs)
-    )
-
-    def fit_and_calibrate() -> tuple[Array, Head, Array]:
-        head, importances = fit(dataset, columns, targets)
-        scores = []
-        tested = []
-        for is_held, own in zip(held_out, columns_by_fold):
-            if len(own):
-                rehearsed, _ = fit(dataset.subset(~is_held), own, targets[~is_held])
-                unseen = dataset.subset(is_held)
-                scores.append(unseen.pool(rehearsed.scores(unseen.values(own))))
-                tested.append(np.flatnonzero(is_held))
-        if scores:
-            head = calibrated(head, np.vstack(scores), targets[np.concatenate(tested)])
-        return columns, head, importances
-
-    return ranks.on_leader(fit_and_calibrate)
-
-
-def _select(
-    settings: Settings,
-    dataset: Dataset,
-    y: Array,
-    held_out: list[Array],
-    rng: np.random.RandomState,
-    ranks: Ranks,
-) -> list[Array]:
-    """Return the columns chosen on all cases, and then those chosen without each held-out fold."""
-    if settings.selector is None:
-        return [np.arange(dataset.n_columns)]
-    selector = selector_named(settings.selector)
-    row_y = y[dataset.cases]
-    seen = [
-        np.arange(len(row_y)),
-        *(np.flatnonzero(~is_held[dataset.cases]) for is_held in held_out),
-    ]
-    samples = ranks.on_leader(
-        lambda: [rows[stratified_sample(row_y[rows], selector.most_rows, rng)] for rows in seen]
-    )
-    n_threads = count_threads(settings.n_jobs)
-    return select(dataset, row_y, samples, selector, settings.n_features, ranks, n_threads)
-
-
-def _folds_to_hold_out(settings: Settings, dataset: Dataset, targets: Targets) -> list[Array]:
-    """Return masks of cases to hide from a second selection, and to correct confidence on.
-
-    Columns picked from thousands fit even random labels, under leave-one-out too. Far past
-    the selector's sample, though, most cases played no part in the picking.
-    """
-    y = targets.y
-    if not (
-        settings.selector is not None
-        and settings.classifier in ("ridge", "logistic")
-        and settings.n_features < dataset.n_columns
-        and _FEWEST_CASES <= len(y) <= 2 * selector_named(settings.selector).most_rows
-    ):
-        return []
-    folds = assign_folds(y, targets.groups, _N_FOLDS)
-    masks: list[Array] = []
-    for fold in range(_N_FOLDS):
-        is_held = (folds == fold) & np.isin(y, y[folds != fold])
-        if is_held.any() and np.sum(masks) < _ENOUGH_HELD_OUT:
-            masks.append(is_held)
-    return masks

@@ -1,34 +1,163 @@
-"""Events: runs of touching windows in which one class is found."""
+"""Events: from the probabilities of windows to the calls, or the runs, that they stand for."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
+from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array
+from fourierscat.timeline.scanning import SoundBatch
 
-EVENT = np.dtype([("start", "f8"), ("end", "f8"), ("class", "i8"), ("probability", "f8")])
-_TOUCHING_SECONDS = 1e-4  # windows are cut at whole samples
+#: `low` and `high` are in Hz, or NaN.
+EVENT = np.dtype(
+    [
+        ("start", "f8"),
+        ("end", "f8"),
+        ("class", "i8"),
+        ("probability", "f8"),
+        ("low", "f8"),
+        ("high", "f8"),
+    ]
+)
+TOUCHING_SECONDS = 1e-4  # windows are cut at whole samples
+
+_DIP = 0.45  # of a peak's height: a shallower dip on both sides does not end a call
+_FAINTEST_PEAK = 0.1
+_EDGE = 0.25  # of a call's peak, or of its loudest band, at which it is bounded
+_ALIKE = 0.4  # the ratio of probabilities below which a neighbouring sound is another one
 
 
-@dataclass
-class Event:
-    start: float
-    end: float
-    label: int
-    probability: float
+@dataclass(frozen=True, eq=False)
+class CallShapes:
+    """What each class's calls are like. Times are in seconds."""
+
+    bands: Array  # (classes, 2): the first row of the picture that it uses, and one past the last
+    smoothing: Array  # a deviation, over which the notes of one call run together
+    pause: Array  # the longest silence within one call
 
 
-def join_events(found: Iterable[Event]) -> Array:
-    """Take windows in order of time. Return `EVENT` records, with each run's best probability."""
-    events = []
-    latest: dict[int, Event] = {}
-    for window in found:
-        run = latest.get(window.label)
-        if run is not None and window.start <= run.end + _TOUCHING_SECONDS:
-            run.end = window.end
-            run.probability = max(run.probability, window.probability)
-        else:
-            latest[window.label] = window
-            events.append(window)
-    return np.array([(e.start, e.end, e.label, e.probability) for e in events], EVENT)
+def calls_in(batch: SoundBatch, probabilities: Array, shapes: CallShapes, lowest: float) -> Array:
+    """Return an `EVENT` for each sound among these windows whose probability reaches `lowest`.
+
+    Bounds do not depend on a threshold, so a higher one only picks among the same calls.
+    """
+    picture = batch.picture
+    times = picture.start + (np.arange(picture.values.shape[1]) + 0.5) * picture.frame_seconds
+    centres = (batch.starts + batch.ends) / 2
+    # The margins belong to the neighbouring batches, but a call may reach into them.
+    is_own = (batch.starts[0] <= times) & (times <= batch.ends[-1])
+    calls = []
+    for label in np.flatnonzero(probabilities.max(axis=0) >= lowest).tolist():
+        rows = slice(*shapes.bands[label])
+        values = picture.values[rows]
+        loudness = gaussian_filter1d(
+            values.max(axis=0), shapes.smoothing[label] / picture.frame_seconds
+        )
+        chance = np.interp(times, centres, probabilities[:, label])
+        for first, last, probability in _sounds(loudness, chance, is_own, lowest):
+            start = picture.start + first * picture.frame_seconds
+            end = picture.start + last * picture.frame_seconds
+            low, high = _band_of(values[:, first:last], picture.hertz, rows.start)
+            calls.append((start, end, label, probability, low, high))
+    return np.array(calls, EVENT)
+
+
+def _sounds(
+    loudness: Array, chance: Array, is_own: Array, lowest: float
+) -> Iterator[tuple[int, int, float]]:
+    """Yield the frames and the probability of each sound between two deep dips."""
+    for begin, end in pairwise(_dips(loudness)):
+        own = loudness[begin:end]
+        peak = own.max()
+        is_loud = (own > peak / 2) & is_own[begin:end]
+        if peak < _FAINTEST_PEAK or not is_loud.any():
+            continue
+        probability = chance[begin:end][is_loud].max()
+        if probability >= lowest:
+            inside = np.flatnonzero(
+                (own > _EDGE * peak) & (chance[begin:end] > _ALIKE * probability)
+            )
+            yield begin + inside[0], begin + inside[-1] + 1, probability
+
+
+@compiled()
+def _dips(loudness: Array) -> list[int]:
+    """Return both ends, and each lowest point that lies well below a peak on either side."""
+    dips = [0]
+    peak = 0.0
+    lowest_at = 0
+    for at in range(len(loudness)):
+        dip = loudness[lowest_at]
+        if dip < (1 - _DIP) * min(peak, loudness[at]):
+            dips.append(lowest_at)
+            peak = 0.0
+        if loudness[at] > peak:
+            peak = loudness[at]
+            lowest_at = at
+        elif loudness[at] < dip:
+            lowest_at = at
+    dips.append(len(loudness))
+    return dips
+
+
+def _band_of(values: Array, hertz: Array, first_row: int) -> tuple[float, float]:
+    spectrum = np.square(values).sum(axis=1)
+    rows = first_row + np.flatnonzero(spectrum >= _EDGE**2 * spectrum.max())
+    step = hertz[0] / hertz[1] if len(hertz) > 1 else 2
+    return hertz[rows[-1]] / step, hertz[rows[0]] * step
+
+
+def passing_windows(starts: Array, ends: Array, probabilities: Array, passes: Array) -> Array:
+    """Return an `EVENT`, with no band, for each window and class that `passes`."""
+    rows, labels = np.nonzero(passes)
+    events = np.zeros(len(rows), EVENT)
+    events["start"] = starts[rows]
+    events["end"] = ends[rows]
+    events["class"] = labels
+    events["probability"] = probabilities[rows, labels]
+    events["low"] = events["high"] = np.nan
+    return events
+
+
+def join_events(events: Array, pauses: Array, alike: float = _ALIKE) -> Array:
+    """Join events of one class that overlap, or that are `alike` and within the class's pause."""
+    joined: list[list] = []
+    latest: dict[int, list] = {}
+    for start, end, label, probability, low, high in np.sort(
+        events, order=["start", "class"]
+    ).tolist():
+        run = latest.get(label)
+        if run is not None:
+            _, run_end, _, run_probability, run_low, run_high = run
+            is_alike = min(probability, run_probability) >= alike * max(
+                probability, run_probability
+            )
+            if start < run_end - TOUCHING_SECONDS or (is_alike and start < run_end + pauses[label]):
+                run[1] = max(end, run_end)
+                run[3:] = max(probability, run_probability), min(low, run_low), max(high, run_high)
+                continue
+        latest[label] = [start, end, label, probability, low, high]
+        joined.append(latest[label])
+    return np.array(list(map(tuple, joined)), EVENT)
+
+
+def regroup(
+    starts: Array, ends: Array, probabilities: Array, window: float, hop: float
+) -> tuple[Array, Array, Array]:
+    """Return other windows of a recording, each with the best of those centred within it."""
+    last_start = max(ends[-1] - window, 0)
+    new_starts = np.arange(0, last_start + TOUCHING_SECONDS, hop)
+    if hop <= window and last_start - new_starts[-1] > window / 10:
+        new_starts = np.append(new_starts, last_start)
+    new_ends = np.minimum(new_starts + window, ends[-1])
+    centres = (starts + ends) / 2
+    firsts = np.searchsorted(centres, new_starts).clip(max=len(centres) - 1)
+    lasts = np.maximum(np.searchsorted(centres, new_ends), firsts + 1)
+    return (
+        new_starts,
+        new_ends,
+        np.array([probabilities[a:b].max(axis=0) for a, b in zip(firsts, lasts)]),
+    )

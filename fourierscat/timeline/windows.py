@@ -11,8 +11,10 @@ from fourierscat.core.limits import MAX_SAMPLE_RATE, MAX_SECONDS
 from fourierscat.core.samples import Array, Clip
 from fourierscat.core.signals import Case
 from fourierscat.core.sources import Source
+from fourierscat.timeline.held import HeldSamples
 
 _TAIL = 0.1  # of a window: a shorter remainder gets no window of its own
+_SHORTEST_LAST = 0.25  # of a core
 _SAMPLES_PER_BATCH = 2**20
 _WINDOWS_PER_BATCH = 256
 
@@ -104,3 +106,35 @@ def in_batches(windows: Iterable[Window]) -> Iterator[list[Window]]:
 def as_cases(windows: list[Window], are_recordings: bool) -> list[Case]:
     """Windows of a plain array stay plain, and so keep their channels apart."""
     return [each.clip if are_recordings else each.clip.samples for each in windows]
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """A part of a long signal, mixed down, that answers for its `core`. Times are in seconds."""
+
+    start: float
+    clip: Clip
+    core: tuple[float, float]
+    is_last: bool
+
+
+def stretches_of(
+    source: Source, core: float, margin: float, array_rate: float
+) -> Iterator[Stretch]:
+    """Yield cores that tile the signal, with a margin on both sides. The last may be longer."""
+    rate = source.rate or array_rate
+    held = HeldSamples()
+    begin = 0.0
+
+    def stretch(end: float, is_last: bool) -> Stretch:
+        start = max(begin - margin, 0)
+        samples = held.between(round(start * rate), round((end + margin) * rate))
+        return Stretch(start, Clip(samples, rate), (begin, end), is_last)
+
+    for chunk in source.chunks(mix=True):
+        held.append(chunk)
+        while held.end >= (begin + core + max(margin, _SHORTEST_LAST * core)) * rate:
+            yield stretch(begin + core, is_last=False)
+            begin += core
+            held.drop_before(round((begin - margin) * rate))
+    yield stretch(held.end / rate, is_last=True)

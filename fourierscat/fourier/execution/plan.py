@@ -50,6 +50,7 @@ _MODULUS_POINTS_PER_BIN = 8
 _MODULUS_EXTRA_POINTS = 32
 _FINE_MODULUS_GRID = 2048
 _AUDIBLE_WIDTHS = 3  # past its centre, up to which a child listens to its parent's modulus
+_CLEAR_FRAME_RATES = 2  # no alias lands below this many times the rate of frames
 _CACHE_BYTES = 96 * 2**20
 _CACHE_PLANS = 256
 
@@ -179,6 +180,9 @@ def _grids(request: Request, depth: int, count: Array, bin_width: float, length:
     """Return the number of points at which to evaluate the envelopes of one layer."""
     network = request.network
     points = 2 * count - 1  # exact for a power and for its square (equation 22)
+    if request.needs_only_frames and request.frame_length:
+        n_frames = math.ceil(2 * math.pi / (request.frame_length * bin_width))
+        points = np.minimum(points, count + _CLEAR_FRAME_RATES * n_frames)
     if not network.power:
         fine = _MODULUS_POINTS_PER_BIN * count + _MODULUS_EXTRA_POINTS
         points = np.maximum(points, np.minimum(fine, _FINE_MODULUS_GRID))

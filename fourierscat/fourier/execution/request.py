@@ -38,6 +38,7 @@ class Request:
     needs_absolute_sum: bool = False
     needs_level: bool = True  # if not, results are at some level that is the same for all paths
     has_one_tier: bool = False
+    needs_only_frames: bool = False  # of a power, whose faster swings may then alias
 
     @cached_property
     def paths(self) -> Array:
@@ -94,4 +95,5 @@ class Tier:
         """What two tiers have in common if their plans are the same."""
         request = self.request
         reach = request.averaging and request.averaging.reach
-        return request.network.key, self.wanted.tobytes(), request.allows_coarse_grids, reach
+        frame = request.frame_length if request.needs_only_frames else None
+        return request.network.key, self.wanted.tobytes(), request.allows_coarse_grids, reach, frame

@@ -1,7 +1,6 @@
 """How a signal of any length becomes FFT buffers: padding, fades and blocks."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -15,6 +14,7 @@ from fourierscat.fourier.execution.arrays import Level, Values, namespace
 from fourierscat.fourier.execution.fft_lengths import signal_length
 from fourierscat.fourier.execution.request import Request, Tier
 from fourierscat.fourier.paths import GAP_SPREADS, Network
+from fourierscat.timeline.held import HeldSamples
 
 _MARGIN_SPREADS = 5
 _RINGING = 4096  # the top filter's edge at Nyquist rings for much longer than its spread
@@ -141,7 +141,7 @@ def cut(
 
     Only the first and the last block depend on the whole signal, through its mean. They come last.
     """
-    held = _HeldSamples()
+    held = HeldSamples(lambda parts, axis: namespace(parts[0]).concat(parts, axis=axis))
     blocks: list[_Blocks] = []
     level = None
     for chunk in chunks:
@@ -168,36 +168,10 @@ def cut(
             )
 
 
-class _HeldSamples:
-    """The chunks of a signal from sample `begin` to sample `end`."""
-
-    def __init__(self) -> None:
-        self._chunks: deque[tuple[int, Values]] = deque()
-        self.begin = 0
-        self.end = 0
-
-    def append(self, chunk: Values) -> None:
-        self._chunks.append((self.end, chunk))
-        self.end += chunk.shape[1]
-
-    def drop_before(self, sample: int) -> None:
-        while len(self._chunks) > 1 and self._chunks[1][0] <= sample:
-            self._chunks.popleft()
-        self.begin = self._chunks[0][0]
-
-    def between(self, begin: int, end: int) -> Values:
-        parts = [
-            chunk[:, max(begin - at, 0) : end - at]
-            for at, chunk in self._chunks
-            if at < end and at + chunk.shape[1] > begin
-        ]
-        return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=1)
-
-
 class _Blocks:
     """One tier's blocks. Their interiors tile the signal, and the silence that it rings into."""
 
-    def __init__(self, tier: Tier, rate_ratio: float, held: _HeldSamples) -> None:
+    def __init__(self, tier: Tier, rate_ratio: float, held: HeldSamples) -> None:
         self.tier = tier
         self._rate_ratio = rate_ratio
         self._held = held

@@ -20,6 +20,7 @@ class Annotation:
     split: str | None = None
     channels: tuple[int, ...] = ()  # counted from 0; none means the mix of all
     next_file: Path | None = None  # in which the selection ends
+    overrun: float = 0.0  # seconds into that one
     #: Editors go by a file's header, which a time-expanded recording slows down.
     is_timed_by_header: bool = False
     where: str = field(default="", compare=False)
@@ -32,14 +33,14 @@ class Labels:
     layout: str = ""
     is_timed: bool = False
     annotations: list[Annotation] = field(default_factory=list)
-    empty: list[Path] = field(default_factory=list)
+    empty: list[Annotation] = field(default_factory=list)
     tables: list[Path] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
 
     @property
     def recordings(self) -> set[Path]:
         files = {file for each in self.annotations for file in (each.file, each.next_file) if file}
-        return files.union(self.empty)
+        return files.union(each.file for each in self.empty)
 
     @property
     def classes(self) -> list[str]:

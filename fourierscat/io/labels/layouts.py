@@ -228,20 +228,23 @@ class Survey:
             self.reasons[os.fspath(orphan)] = ORPHANS
         is_main = self._has_main_table and sheets == self.tables[:1]
         if not is_main and all(each.split is None for each in labels.annotations):
-            labels.annotations = self._with_splits(labels, sheets)
+            found = self._with_splits([*labels.annotations, *labels.empty], sheets)
+            n_annotations = len(labels.annotations)
+            labels.annotations = found[:n_annotations]
+            labels.empty = found[n_annotations:]
         return labels
 
-    def _with_splits(self, labels: Labels, sheets: list[Sheet]) -> list[Annotation]:
+    def _with_splits(self, annotations: list[Annotation], sheets: list[Sheet]) -> list[Annotation]:
         """Take splits from the recordings' folders, or from tables like train.csv and test.csv."""
         by_table = {str(sheet.path): split_in_name(sheet.path) for sheet in sheets}
         splits = [
             split_in_folders(os.path.relpath(each.file, self.folder))
             or by_table[each.where.rpartition(", line ")[0]]
-            for each in labels.annotations
+            for each in annotations
         ]
         if set(splits) != {"train", "test"}:
-            return labels.annotations
-        return [replace(each, split=split) for each, split in zip(labels.annotations, splits)]
+            return annotations
+        return [replace(each, split=split) for each, split in zip(annotations, splits)]
 
     def note_unused(self, labels: Labels, notes: Notes) -> None:
         """Name every file that the chosen layout does not use, and folders that it overrules."""

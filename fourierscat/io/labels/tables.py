@@ -94,7 +94,7 @@ class _Reader:
     def __init__(self, sheet: Sheet, recordings: Recordings, choices: Choices) -> None:
         self.sheet = sheet
         self.notes = Notes()
-        self.empty: list[Path] = []
+        self.empty: list[Annotation] = []
         self.table = _open(sheet, self.notes)
         self._recordings = recordings
         self._choices = replace(choices, label_column=None) if sheet.kind == AUDACITY else choices
@@ -130,7 +130,7 @@ class _Reader:
             if self.sheet.kind == UNTIMED:
                 raise InputError(f"{table.path} has no rows under its header")
             if self._only_file is not None:
-                self.empty.append(self._only_file)
+                self.empty.append(Annotation(self._only_file, where=f"{table.path}, line 1"))
             return []
         facts = self._facts(filled)
         files = self._files()
@@ -144,7 +144,7 @@ class _Reader:
             is_verdict = self.sheet.maker != PERSON or n_rows[file] == 1
             is_nothing = values["label"].casefold() == _NOTHING and is_verdict
             if self.sheet.kind != UNTIMED and (is_nothing or (is_whole and not values["label"])):
-                self.empty.append(file)
+                self.empty.append(Annotation(file, **values, where=table.where(row)))
                 continue
             times = (0.0, math.inf) if is_whole else (start, end)
             found[row] = Annotation(

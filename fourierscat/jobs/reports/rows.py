@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from fourierscat.core.wording import counted
 from fourierscat.jobs.compare import Comparison
 from fourierscat.jobs.evaluation import Evaluation
+from fourierscat.learn.detection_scores import DetectionScores
 from fourierscat.learn.metrics import interval
 
 _TITLES = {
@@ -57,3 +59,56 @@ def comparison_rows(comparisons: Sequence[Comparison]) -> list[tuple[str, ...]]:
             )
         )
     return list(rows)
+
+
+def _figure(value: float | None, decimals: int = 2) -> str:
+    return "-" if value is None else f"{value:.{decimals}f}"
+
+
+def detection_score_rows(detection: DetectionScores) -> list[tuple[str, ...]]:
+    scores = detection.scores
+    return [
+        ("Detection", "Value"),
+        ("cmAP", _figure(scores["cmap"], 3)),
+        ("AUC", _figure(scores["auc"], 3)),
+        (f"Precision at {detection.threshold:g}", _figure(scores["precision"], 3)),
+        (f"Recall at {detection.threshold:g}", _figure(scores["recall"], 3)),
+        ("False detections an hour", _figure(scores["false_per_hour"], 1)),
+    ]
+
+
+def detection_class_rows(detection: DetectionScores) -> list[tuple[str, ...]]:
+    rows = [
+        (
+            label,
+            str(row["labelled"]),
+            _figure(row["precision"]),
+            _figure(row["recall"]),
+            _figure(row["false_per_hour"], 1),
+            _figure(row["suggested_threshold"]),
+        )
+        for label, row in detection.per_class.items()
+    ]
+    return [
+        ("Class", "Labelled", "Precision", "Recall", "False an hour", "Suggested threshold"),
+        *rows,
+    ]
+
+
+def what_was_scored(result: Evaluation) -> str:
+    if result.is_of_naming and not (
+        result.detection and any(each.is_timed.any() for each in result.detection.marks)
+    ):
+        return f"{len(result.y):,} cases, scored by {result.method}"
+    assert result.detection is not None
+    minutes = result.detection.seconds.sum() / 60
+    recordings = counted(len(result.detection.marks), "recording")
+    return f"{recordings}, {minutes:,.1f} minutes, scored by {result.method}"
+
+
+#: What a reader must know of the figures of detection.
+DETECTION_KEY = (
+    "A detection is right if it overlaps a labelled call of its class that no better one took, or "
+    "is the best of its class in a recording labelled as a whole. A dash is a figure that these "
+    "recordings cannot give, such as cmAP where every recording holds the class."
+)

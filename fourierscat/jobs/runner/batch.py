@@ -201,7 +201,13 @@ def _reports(file: str, process: Process, n_threads: int) -> Iterator[Any]:
             yield from enumerate(records.tobytes() for records in process(audio, n_threads))
         duration = audio.n_samples / audio.rate
         yield Finished(
-            stamp, duration, audio.rate, audio.time_expansion, audio.problems, audio.cautions
+            stamp,
+            duration,
+            audio.rate,
+            audio.time_expansion,
+            audio.problems,
+            audio.cautions,
+            audio.start_time,
         )
     except Exception as error:  # whatever one file does, the others still get their turn
         yield failure_message(file, error)

@@ -17,6 +17,9 @@ from fourierscat.io.outputs import Output
 
 Inputs = Sequence[str | os.PathLike]
 _PROBLEMS = ".problems.csv"
+#: What the names of a survey's table of files, and of its picture, add to the table of detections.
+FILES_SUFFIX = ".files.csv"
+ACTIVITY_SUFFIX = ".activity.png"
 
 
 @dataclass
@@ -33,6 +36,8 @@ class Summary:
     damaged: dict[str, str] = field(default_factory=dict)
     doubtful: dict[str, str] = field(default_factory=dict)  # silent, or too narrow for a model
     notes: Notes = field(default_factory=Notes)  # what the folders held besides
+    n_found: int | None = None  # detections, or moments
+    also_wrote: list[str] = field(default_factory=list)
 
 
 class Running(TypedDict, total=False):
@@ -63,19 +68,18 @@ class Job:
         self.journal = journal
         self.ranks = as_ranks(comm)
         self.progress = progress
+        #: What the names of other files that the job writes add to the output's.
+        self.companions = [_PROBLEMS]
 
     def claim(self, files: Sequence[str]) -> Output:
-        companions = [_PROBLEMS]
-        if self.command == "extract" and suffix_of(self.output) == ".csv":
-            companions.append(".json")
-        return Output(self.output, self.command, self.overwrite, files, companions)
+        return Output(self.output, self.command, self.overwrite, files, self.companions)
 
     def find(self, suffixes: Collection[str], summary: Summary) -> list[str]:
         """Return the files to process. An earlier run's own files among them are passed over."""
         found = find_files(self.inputs, summary.failures.__setitem__, summary.notes)
         named = {os.fspath(each) for each in self.inputs}
         table = os.path.abspath(self.output)
-        own = {table + part for part in ("", _PROBLEMS, ".json", ".resume", ".resume-wal")}
+        own = {table + part for part in ("", *self.companions, ".json", ".resume", ".resume-wal")}
         files = []
         for file in found:
             is_own = suffix_of(file) not in AUDIO_SUFFIXES and os.path.abspath(file) in own

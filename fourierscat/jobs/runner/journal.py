@@ -22,7 +22,7 @@ PRAGMA synchronous = NORMAL;
 BEGIN EXCLUSIVE;
 COMMIT;
 """
-_SCHEMA_VERSION = 2
+_SCHEMA_VERSION = 3
 _SCHEMA = f"""
 BEGIN;
 DROP TABLE IF EXISTS job;
@@ -46,6 +46,7 @@ class Finished:
     time_expansion: float
     problems: list[str]
     cautions: list[str]
+    start_time: str
 
 
 def stamp_of(file: str) -> str:

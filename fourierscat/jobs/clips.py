@@ -1,0 +1,102 @@
+"""A folder of short sounds to check by ear. Once it is sorted, it is DATA for the next model."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from fourierscat.core.errors import InputError
+from fourierscat.core.samples import Array, Clip
+from fourierscat.io.audio import AudioFile
+from fourierscat.io.files import RECEIPT_SUFFIX, is_hidden
+from fourierscat.io.spans import as_wav, cut_spans
+from fourierscat.jobs.runner.job import Inputs
+
+_SHORTEST_CLIP = 3.0  # seconds: an ear, like a detector, needs a call's surroundings
+_PADDING = 0.5
+_LISTING = f".clips{RECEIPT_SUFFIX}"
+_LONGEST_NAME = 80
+
+
+class ClipFolder:
+    """Making one refuses a folder that holds anything but an earlier run's clips, as they were."""
+
+    def __init__(self, folder: str | os.PathLike, overwrite: bool, inputs: Inputs) -> None:
+        self.folder = Path(folder)
+        real = self.folder.resolve()
+        if self.folder.exists() and not self.folder.is_dir():
+            raise InputError(f"cannot write clips in {folder}: it is not a folder")
+        if not real.parent.is_dir():
+            raise InputError(f"cannot write clips in {folder}: there is no folder {real.parent}")
+        for each in inputs:
+            if real.is_relative_to(Path(each).resolve()) or Path(each).resolve().is_relative_to(
+                real
+            ):
+                raise InputError(
+                    f"cannot write clips in {folder}: they would be among the input {each}"
+                )
+        self._overwrite = overwrite
+        self._earlier_clips()
+
+    def _earlier_clips(self) -> list[Path]:
+        listing = self.folder / _LISTING
+        listed = set(listing.read_bytes().split(b"\0")[:-1]) if listing.exists() else set()
+        present = {
+            os.fsencode(path.relative_to(self.folder)): path
+            for path in self.folder.rglob("*")
+            if path.is_file() and not is_hidden(path.name)
+        }
+        if present and present.keys() != listed and not self._overwrite:
+            raise InputError(
+                f"will not write clips in {self.folder}: it holds other files, or has been sorted. "
+                "Choose another folder, or pass --overwrite"
+            )
+        return [path for name, path in present.items() if name in listed]
+
+    def write(self, found: Iterable[tuple[str, Array, list[str]]]) -> int:
+        """Take each file with its `(start, end)` spans and their subfolders. Return the count."""
+        for path in self._earlier_clips():
+            path.unlink()
+            with suppress(OSError):
+                path.parent.rmdir()  # if that left it empty
+        self.folder.mkdir(exist_ok=True)
+        n_clips = 0
+        # Each name is listed before its file exists, so that a stopped job leaves no stranger.
+        with open(self.folder / _LISTING, "wb", buffering=0) as listing:
+            for file, spans, subfolders in found:
+                for index, clip in with_surroundings(file, spans):
+                    path = self._free_name(subfolders[index], Path(file).stem, spans[index, 0])
+                    listing.write(os.fsencode(path.relative_to(self.folder)) + b"\0")
+                    path.write_bytes(as_wav(clip))
+                    n_clips += 1
+        return n_clips
+
+    def _free_name(self, subfolder: str, stem: str, start: float) -> Path:
+        folder = self.folder / _as_name(subfolder) if subfolder else self.folder
+        folder.mkdir(exist_ok=True)
+        name = f"{_as_name(stem)}_at_{start:08.2f}s"
+        names = (
+            folder / (f"{name}_{copy}.wav" if copy > 1 else f"{name}.wav") for copy in count(1)
+        )
+        return next(path for path in names if not os.path.lexists(path))
+
+
+def clip_spans(spans: Array) -> Array:
+    spare = np.maximum((_SHORTEST_CLIP - np.diff(spans)) / 2, _PADDING)
+    return np.maximum(spans + spare * [-1, 1], 0)
+
+
+def with_surroundings(file: str | os.PathLike, spans: Array) -> Iterator[tuple[int, Clip]]:
+    if len(spans):
+        with AudioFile(file) as audio:
+            yield from cut_spans(audio, clip_spans(spans))
+
+
+def _as_name(text: str) -> str:
+    """Keep a user's text from leaving the folder, or from being a name that a system refuses."""
+    name = re.sub(r'[<>:"/\\|?*\x00-\x1f]', "_", text)[:_LONGEST_NAME].rstrip(". ")
+    return re.sub(r"^(\.|$)", "_", name)
