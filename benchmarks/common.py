@@ -4,12 +4,15 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 RESULTS = Path(__file__).parent / "results"
+RELEASE = "eb7789a"
 #: The settings of the headline comparison, ours and Kymatio's.
 HEADLINE = {"J": (9, 12), "Q": (16, 1)}
 KYMATIO = {"J": 12, "Q": (16, 1)}
@@ -102,6 +105,15 @@ def command(*arguments, ranks=None, **options):
     launcher = [Path(sys.executable).with_name("mpiexec"), "-n", ranks] if ranks else []
     mpi = ["--mpi", "--jobs", 1] if ranks else []
     return process(*launcher, sys.executable, "-m", "fourierscat", *arguments, *mpi, **options)
+
+
+@contextmanager
+def released():
+    """Yield the environment in which `command` runs version 0.1.0, taken from git."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "archive", RELEASE], cwd=RESULTS.parents[1])
+        subprocess.run(["tar", "-xC", folder], input=archive, check=True)
+        yield {"PYTHONPATH": folder, "PYTHONSAFEPATH": "1"}
 
 
 def table(header, rows):

@@ -21,6 +21,7 @@ from fourierscat.fourier.modulations import (
     FRAMES_PER_CELL,
     FRAMES_PER_SECOND,
     ModulationFilters,
+    live_frames,
     local_foreground,
     mean_in_runs,
 )
@@ -39,9 +40,9 @@ _BY_NEIGHBOURHOOD = 0.5  # the power of its neighbours' RMS that a feature is di
 _BY_ROW = 0.3  # and of all features' RMS: so one species does not hide another in another band
 _RESOLUTION = 0.004  # about a fiftieth of the features' spread
 
-#: The levels of foreground between which a window goes from plain noise to a clear sound.
-NOISE_LEVEL = 0.02
-CLEAR_LEVEL = 0.08
+# The levels of foreground between which a window goes from plain noise to a clear sound.
+_NOISE_LEVEL = 0.03
+_CLEAR_LEVEL = 0.08
 _NOISE_EVIDENCE = 0.01
 
 _DECOY_SHIFTS = (5 / 12, 19 / 12)  # octaves: far enough to be another species, and still a bird
@@ -101,7 +102,8 @@ class CallScattering(JointScattering, OnePass):
         self, stretch: Stretch, length: int, hop: int, weighting: str, rehearsing: Collection[str]
     ) -> SoundBatch:
         scalogram = self._scalogram(stretch.clip)
-        picture = local_foreground(scalogram, self.denoise)
+        is_live = live_frames(stretch.clip, scalogram.shape[1])
+        picture = local_foreground(scalogram, is_live, self.denoise)
         firsts = _first_cells(stretch, length, hop)
         features, levels = self._window_features(picture, firsts, length)
         starts = (stretch.start + firsts * _CELL_SECONDS).round(6)
@@ -109,13 +111,14 @@ class CallScattering(JointScattering, OnePass):
         weights = np.ones(len(starts)) if weighting == "equal" else levels**2 + 1e-100
         evidence = np.ones(len(starts))
         if weighting.startswith("activity"):
-            evidence = np.interp(levels, [NOISE_LEVEL, CLEAR_LEVEL], [_NOISE_EVIDENCE, 1])
+            evidence = np.interp(levels, [_NOISE_LEVEL, _CLEAR_LEVEL], [_NOISE_EVIDENCE, 1])
         pixels = mean_in_runs(picture, _FRAMES_PER_PIXEL)
         # The seed is the sound's length, so that neither order nor threads change a result.
         rng = np.random.default_rng(scalogram.shape[1])
         noisy = decoys = None
         if "noisy" in rehearsing:
-            in_noise = local_foreground(scalogram + self._noise_under(scalogram, rng), self.denoise)
+            louder = scalogram + self._noise_under(scalogram, rng)
+            in_noise = local_foreground(louder, is_live, self.denoise)
             noisy, _ = self._window_features(in_noise, firsts, length)
         if "decoys" in rehearsing:
             decoys = np.vstack([self._decoys(picture, way, firsts, length, rng) for way in (1, -1)])
@@ -182,7 +185,9 @@ class CallScattering(JointScattering, OnePass):
         n_cells = 0
         with opened(case, f"case {index}") as source:
             for stretch in self._stretches(source, 0):
-                picture = local_foreground(self._scalogram(stretch.clip), self.denoise)
+                scalogram = self._scalogram(stretch.clip)
+                is_live = live_frames(stretch.clip, scalogram.shape[1])
+                picture = local_foreground(scalogram, is_live, self.denoise)
                 first, last = (
                     math.ceil((time - stretch.start) / _CELL_SECONDS - 1e-6)
                     for time in stretch.core

@@ -14,7 +14,7 @@ import scipy.fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from fourierscat.core.locks import cached_property
-from fourierscat.core.samples import Array
+from fourierscat.core.samples import Array, Clip
 from fourierscat.fourier.execution.arrays import squared_modulus
 
 FRAMES_PER_SECOND = 250  # about four frames to a cycle of the fastest modulation
@@ -30,6 +30,10 @@ _DYNAMIC_RANGE = 1e-3  # what is this far below the loudest sound is someone els
 _FRAMES_PER_FLOOR = 20 * FRAMES_PER_SECOND
 _PEAK_REACH = 150  # of the peak's own frames: 3 s, since a loud call masks only its neighbours
 _LOCAL_DYNAMIC_RANGE = 10**-3.5
+_FRAMES_OF_A_CLIP = 3 * FRAMES_PER_SECOND
+_BANDS_ASIDE = 6
+_GAP_QUANTILE = 0.15
+_FLOOR_OVER_GAPS = 4  # at most. In plain noise it is less, even in the narrowest band
 
 #: Energies are kept over time in cells of this many frames, which is 0.1 s.
 FRAMES_PER_CELL = 25
@@ -60,7 +64,7 @@ def foreground(scalogram: Array, denoise: bool) -> Array:
     return np.log1p(scalogram / knee).astype(np.float32)
 
 
-def local_foreground(scalogram: Array, denoise: bool) -> Array:
+def local_foreground(scalogram: Array, is_live: Array, denoise: bool) -> Array:
     """Do as `foreground` does, with a floor and a loudest sound that follow the recording."""
     n_frames = scalogram.shape[1]
     rest = scalogram.copy()
@@ -68,7 +72,9 @@ def local_foreground(scalogram: Array, denoise: bool) -> Array:
     if denoise:
         n_floors = max(1, round(n_frames / _FRAMES_PER_FLOOR))
         edges = np.linspace(0, n_frames, n_floors + 1).astype(int)
-        floors = np.hstack([_noise_floor(scalogram[:, a:b]) for a, b in pairwise(edges)])
+        floors = np.hstack(
+            [_local_floor(scalogram[:, a:b], is_live[a:b]) for a, b in pairwise(edges)]
+        )
         centres = (edges[1:] + edges[:-1]) / 2
         blend = [np.interp(np.arange(n_frames), centres, own) for own in np.eye(n_floors)]
         floor = floors.astype(np.float32) @ np.array(blend, np.float32)
@@ -88,6 +94,31 @@ def mean_in_runs(values: Array, n: int) -> Array:
         values = np.pad(values, ((0, 0), (0, -values.shape[1] % n)))
     means = values.reshape(-1, n) @ np.full(n, 1 / n, np.float32)
     return means.reshape(len(values), -1)
+
+
+def live_frames(clip: Clip, n_frames: int) -> Array:
+    """Return which frames are not digital silence, by a glance at each."""
+    (samples,) = clip.samples
+    at = (np.arange(n_frames) * (clip.rate / FRAMES_PER_SECOND)).astype(int)
+    is_moving = samples.take(at, mode="clip") != samples.take(at + 1, mode="clip")
+    return maximum_filter1d(is_moving, 2 * _FRAMES_PER_PEAK + 1)
+
+
+def _local_floor(scalogram: Array, is_live: Array) -> Array:
+    """Return `_noise_floor`, guarded against three things that would mislead it."""
+    if is_live.any() and not is_live.all():  # against a dropout, plain noise would be a call
+        scalogram = scalogram[:, is_live]
+    # A trill that never stops would be its own floor, but it has gaps.
+    moments = mean_in_runs(scalogram, _FRAMES_PER_PEAK)
+    rank = int(_GAP_QUANTILE * moments.shape[1])
+    gaps = np.partition(moments, rank, axis=1)[:, rank, None]
+    floor = np.minimum(_noise_floor(scalogram), _FLOOR_OVER_GAPS * gaps)
+    if scalogram.shape[1] > max(_FRAMES_OF_A_CLIP, len(is_live) / 2):
+        return floor
+    # A call that was cut out has no background but that of the bands on both sides.
+    around = np.pad(floor, ((_BANDS_ASIDE, _BANDS_ASIDE), (0, 0)), mode="edge")
+    aside = np.maximum(around[: len(floor)], around[-len(floor) :])
+    return np.minimum(floor, _FLOOR_OVER_GAPS * aside)
 
 
 def _noise_floor(scalogram: Array) -> Array:

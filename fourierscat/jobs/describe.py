@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _WIDTH = 100
 _CLASSES_SHOWN = 24
 _ROWS_SHOWN = 6
-_SCORE_TITLES = {"cmap": "cmAP", "auc": "AUC", "window_ap": "average precision of windows"}
+_SCORE_TITLES = {"cmap": "cmAP", "auc": "AUC"}
 _LAYER_HEADINGS = (
     "Layer",
     "Filters",

@@ -24,14 +24,13 @@ from fourierscat.io.spans import cut_spans
 from fourierscat.jobs.clips import ClipFolder
 from fourierscat.jobs.runner.batch import Batch, open_batch
 from fourierscat.jobs.runner.job import Inputs, Job, Running, Summary
-from fourierscat.timeline.scanning import SoundBatch, Windowing
+from fourierscat.timeline.scanning import AUDIBLE_LEVEL, SoundBatch, Windowing
 
 _SHORTEST_EXAMPLE = 0.3  # seconds
 _LONGEST_EXAMPLE = 5.0
 _USUAL_EXAMPLE = 3.0  # that is taken from a longer one
 _SURROUNDINGS = 10.0  # on each side, from which the noise floor is known
 _HOPS_PER_WINDOW = 4
-_FAINTEST_EXAMPLE = 0.005  # the level of a foreground that is as good as silent
 _MOMENT = np.dtype([("start", "f8"), ("end", "f8"), ("similarity", "f8")])
 
 
@@ -118,7 +117,7 @@ def _describe_example(
             found = overlaps[at], batch.levels[at], origin + batch.starts[at], _patterns(batch)[at]
             best = max(best, found, key=lambda each: each[:2])
     _, level, first, pattern = best
-    if level < _FAINTEST_EXAMPLE:
+    if level < AUDIBLE_LEVEL:
         raise InputError(
             f"nothing stands out from {start:g} to {end:g} s of {example}, to search for"
         )

@@ -14,9 +14,9 @@ from fourierscat.sound.activity import presence
 from fourierscat.sound.weighting import window_contrasts
 from fourierscat.timeline.events import (
     EVENT,
-    TOUCHING_SECONDS,
     calls_in,
-    join_events,
+    join_notes,
+    join_windows,
     passing_windows,
     regroup,
 )
@@ -154,10 +154,8 @@ def windows_under(
 def events_under(model: Predictor, scanned: Scanned, rule: DetectionRule) -> Array:
     """Return one whole sound's `EVENT`s, in order of time."""
     if model.detector is not None and rule.merge:
-        calls = join_events(scanned.calls, model.detector.shapes.pause)
+        calls = join_notes(scanned.calls, model.detector.shapes)
         return calls[calls["probability"] >= rule.thresholds[calls["class"]]]
     starts, ends, probabilities = windows_under(model, scanned, rule)
     windows = passing_windows(starts, ends, probabilities, probabilities >= rule.thresholds)
-    if not rule.merge:
-        return windows
-    return join_events(windows, np.full(len(model.classes), TOUCHING_SECONDS), alike=0)
+    return join_windows(windows) if rule.merge else windows

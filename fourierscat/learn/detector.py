@@ -13,8 +13,10 @@ from fourierscat.core.sources import Source
 from fourierscat.learn.heads import are_finite
 from fourierscat.learn.kernel import KernelHead
 from fourierscat.timeline.events import CallShapes
-from fourierscat.timeline.scanning import SoundBatch, Windowing
+from fourierscat.timeline.scanning import AUDIBLE_LEVEL, SoundBatch, Windowing
 from fourierscat.timeline.windows import check_duration
+
+_FAINT_SHARE = 0.2  # of a clear level, at which a score counts for nothing
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,7 +27,7 @@ class Detector:
     window: float
     hop: float | None
     head: Any  # a `KernelHead`, or any other head with a last class for the background
-    gate: tuple[float, float]  # the levels between which a window's scores come to count
+    clear_levels: Array  # of each class: in a fainter window, its score counts for less
     slope: float  # from scores to log odds
     offset: float
     shapes: CallShapes
@@ -37,8 +39,8 @@ class Detector:
         windowing = Windowing(self.window, self.hop, "equal")
         for batch in self.features.scan(source, windowing, n_threads):
             scores = class_scores(self.head, batch.tables[0])
-            gate = self.gate if is_gated else SILENCE_GATE
-            yield batch, expit(self.slope * gated(scores, batch.levels, gate) + self.offset)
+            scores = gated(scores, batch.levels, self.clear_levels if is_gated else AUDIBLE_LEVEL)
+            yield batch, expit(self.slope * scores + self.offset)
 
     def check(self, n_classes: int) -> None:
         n_outputs = n_classes if isinstance(self.head, KernelHead) else n_classes + 1
@@ -49,9 +51,12 @@ class Detector:
         shapes = self.shapes
         n_bands = len(self.features.hertz_)
         if not (
-            are_finite([shapes.smoothing, shapes.pause], (n_classes,))
+            are_finite(
+                [self.clear_levels, shapes.smoothing, shapes.pause, shapes.longest], (n_classes,)
+            )
             and are_finite([shapes.bands], (n_classes, 2), np.int64)
-            and are_finite([np.array([*self.gate, self.slope, self.offset], float)], (4,))
+            and are_finite([np.array([self.slope, self.offset], float)], (2,))
+            and self.clear_levels.min() > 0
             and 0 < shapes.smoothing.min() <= shapes.smoothing.max() <= 1
             and (shapes.bands[:, 0] < shapes.bands[:, 1]).all()
             and 0 <= shapes.bands.min() <= shapes.bands.max() <= n_bands
@@ -59,14 +64,11 @@ class Detector:
             raise InputError("its detector does not fit its classes")
 
 
-#: Levels of foreground: under this gate, only what is as good as silent does not count.
-SILENCE_GATE = (0.0, 0.005)
-
-
 def class_scores(head: Any, values: Array) -> Array:
     scores = head.scores(values)
     return scores if isinstance(head, KernelHead) else head.probabilities(scores)[:, :-1]
 
 
-def gated(scores: Array, levels: Array, gate: tuple[float, float]) -> Array:
-    return scores * np.interp(levels, gate, [0, 1])[:, None]
+def gated(scores: Array, levels: Array, clear_levels: Array | float) -> Array:
+    clarity = levels[:, None] / clear_levels
+    return scores * np.interp(clarity, [_FAINT_SHARE, 1], [0, 1])

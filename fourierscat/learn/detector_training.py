@@ -1,7 +1,6 @@
 """Fitting a detector, and calibrating it on the windows of held-out recordings."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,9 +12,10 @@ from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
 from fourierscat.core.threads import count_threads
 from fourierscat.learn.calibration import fit_sigmoid
+from fourierscat.learn.call_shapes import call_shapes
 from fourierscat.learn.dataset import Dataset
-from fourierscat.learn.detector import SILENCE_GATE, Detector, class_scores, gated
-from fourierscat.learn.detector_rows import DetectorRows, RecordingWindows, detector_rows
+from fourierscat.learn.detector import Detector, class_scores, gated
+from fourierscat.learn.detector_rows import DetectorRows, detector_rows
 from fourierscat.learn.folds import assign_folds
 from fourierscat.learn.head_fitting import fit_head
 from fourierscat.learn.heads import Head
@@ -23,24 +23,18 @@ from fourierscat.learn.kernel import KernelProblem, fit_kernel
 from fourierscat.learn.score_pool import ScorePool
 from fourierscat.learn.settings import Settings
 from fourierscat.learn.targets import Targets
-from fourierscat.timeline.events import CallShapes
 from fourierscat.timeline.marks import Marks
+from fourierscat.timeline.scanning import AUDIBLE_LEVEL
 
 _N_FOLDS = 4
 _FEWEST_GROUPS = 3  # with fewer, stretches of time are held out
 _STRETCH_SECONDS = 15
 _AROUND_GAIN = 0.7  # of the columns of a window's surroundings, beside its own
 # Recordings labelled as a whole teach little of the background, so three things stand in for it.
-_UNTIMED_LINEAR_SHARE = 0.3  # a linear ridge, which is steadier far from all landmarks,
-_UNTIMED_GATE = (0.02, 0.08)  # a gate from plain noise to a clear sound,
-_UNKNOWN_ODDS = 1.0  # and how much commoner other sounds are in the field than in such recordings
-
-_LOUDEST_BANDS = 0.1  # of a class's strongest band: its calls are looked for down to this
-_SPARE_BANDS = 2
-_SMOOTHING = (0.01, 0.06)  # seconds, at least and at most
-_CALLS_PER_SMOOTHING = 12
-_USUAL_PAUSE = 0.3  # seconds between the notes of one song, unless timed labels say less
-_CLOSE_CALLS = 0.1  # the share of marked calls that follow one another within the pause
+_UNTIMED_LINEAR_SHARE = 0.5  # a linear ridge, which is steadier far from all landmarks,
+_CLEAR_LEVEL = 0.1  # a gate up to this level, or to that of a class that is always fainter,
+_UNKNOWN_ODDS = 3.0  # and how much commoner other sounds are in the field than in such recordings
+_CLEAR_QUANTILE = 0.75  # of the levels of a class's windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +89,8 @@ def train_detector(
     # A class that one fold alone holds cannot be held out.
     for fold in np.unique(folds):
         held_out[np.ix_(folds == fold, ~rows.targets[folds != fold].any(axis=0))] = np.nan
-    gate = _UNTIMED_GATE if has_untimed else SILENCE_GATE
-    scores = gated(held_out, rows.levels, gate)
+    clear_levels = _clear_levels(rows, _CLEAR_LEVEL if has_untimed else AUDIBLE_LEVEL)
+    scores = gated(held_out, rows.levels, clear_levels)
     is_real = ~rows.is_noisy
     slope, offset = fit_sigmoid(scores[is_real], rows.targets[is_real], rows.weights[is_real])
     detector = Detector(
@@ -104,10 +98,10 @@ def train_detector(
         window=settings.window,
         hop=settings.hop,
         head=head,
-        gate=gate,
+        clear_levels=clear_levels,
         slope=slope,
         offset=offset - (math.log(_UNKNOWN_ODDS) if has_untimed else 0),
-        shapes=_call_shapes(dataset.recordings, rows, marks, classes.tolist()),
+        shapes=call_shapes(dataset.recordings, rows, marks, classes.tolist()),
     )
     return TrainedDetector(detector, importances, *_by_recording(rows, scores, len(marks)))
 
@@ -117,6 +111,12 @@ def _folds_of(rows: DetectorRows, cases: Targets) -> Array:
     if len(np.unique(groups)) >= _FEWEST_GROUPS:
         return assign_folds(cases.y, groups, _N_FOLDS)[rows.recordings]
     return (rows.starts // _STRETCH_SECONDS).astype(int) % _N_FOLDS
+
+
+def _clear_levels(rows: DetectorRows, highest: float) -> Array:
+    by_class = (rows.levels[rows.is_own & targets] for targets in rows.targets.T)
+    usual = [np.quantile(levels, _CLEAR_QUANTILE) if len(levels) else 0 for levels in by_class]
+    return np.clip(usual, AUDIBLE_LEVEL, highest)
 
 
 def _fit_with_background(
@@ -149,42 +149,3 @@ def _by_recording(rows: DetectorRows, scores: Array, n_recordings: int) -> tuple
     pool.add(recordings, np.nan_to_num(own), rows.levels[rows.is_own] ** 2 + 1e-100)
     with np.errstate(invalid="ignore"):  # a recording of unknown sounds alone has no rows
         return best, np.nan_to_num(pool.means())
-
-
-def _call_shapes(
-    recordings: list[RecordingWindows], rows: DetectorRows, marks: list[Marks], classes: list[Any]
-) -> CallShapes:
-    own = np.flatnonzero(rows.is_own)
-    by_recording = np.split(
-        own, np.searchsorted(rows.recordings[own], np.arange(1, len(recordings)))
-    )
-    spectra = np.concatenate(
-        [
-            each.spectra[np.searchsorted(each.starts, rows.starts[at])]
-            for each, at in zip(recordings, by_recording)
-        ]
-    )
-    weights = rows.targets[own] * rows.weights[own, None]
-    by_class = weights.T @ spectra / (weights.sum(axis=0)[:, None] + 1e-30)
-    bands = []
-    for spectrum in by_class - np.quantile(spectra, 0.5, axis=0) / 2:
-        strong = np.flatnonzero(spectrum >= min(_LOUDEST_BANDS * spectrum.max(), spectrum.max()))
-        bands.append(
-            (max(strong[0] - _SPARE_BANDS, 0), min(strong[-1] + 1 + _SPARE_BANDS, len(spectrum)))
-        )
-
-    lengths = defaultdict(list)
-    gaps = defaultdict(list)
-    for each in marks:
-        last_end: dict[Any, float] = {}
-        for index in np.argsort(each.starts):
-            if each.is_timed[index]:
-                label = each.labels[index]
-                lengths[label].append(each.ends[index] - each.starts[index])
-                gaps[label].append(each.starts[index] - last_end.get(label, -np.inf))
-                last_end[label] = each.ends[index]
-    smoothing = [np.median(lengths[label] or np.inf) / _CALLS_PER_SMOOTHING for label in classes]
-    pause = [np.quantile(gaps[label] or np.inf, _CLOSE_CALLS, method="lower") for label in classes]
-    return CallShapes(
-        np.array(bands, np.int64), np.clip(smoothing, *_SMOOTHING), np.clip(pause, 0, _USUAL_PAUSE)
-    )

@@ -31,7 +31,7 @@ from fourierscat.sound.hearing import Hearing
 from fourierscat.timeline.events import CallShapes
 
 FORMAT_VERSION = 3
-_PLAIN_DETECTOR_FIELDS = ("window", "hop", "gate", "slope", "offset")
+_PLAIN_DETECTOR_FIELDS = ("window", "hop", "clear_levels", "slope", "offset")
 _DOCUMENT = "model.json"
 _HEADS: dict[str, Any] = {"linear": LinearHead, "forest": ForestHead, "kernel": KernelHead}
 

@@ -1,8 +1,10 @@
 """Events: from the probabilities of windows to the calls, or the runs, that they stand for."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, starmap
+from operator import attrgetter
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -28,6 +30,8 @@ _DIP = 0.45  # of a peak's height: a shallower dip on both sides does not end a 
 _FAINTEST_PEAK = 0.1
 _EDGE = 0.25  # of a call's peak, or of its loudest band, at which it is bounded
 _ALIKE = 0.4  # the ratio of probabilities below which a neighbouring sound is another one
+_BREATH = 0.1  # seconds, between two notes of one call, if they share
+_SAME_BAND = 0.4  # this much of their octaves
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,7 @@ class CallShapes:
     bands: Array  # (classes, 2): the first row of the picture that it uses, and one past the last
     smoothing: Array  # a deviation, over which the notes of one call run together
     pause: Array  # the longest silence within one call
+    longest: Array  # of its usual calls, or 0 if none was timed
 
 
 def calls_in(batch: SoundBatch, probabilities: Array, shapes: CallShapes, lowest: float) -> Array:
@@ -122,26 +127,61 @@ def passing_windows(starts: Array, ends: Array, probabilities: Array, passes: Ar
     return events
 
 
-def join_events(events: Array, pauses: Array, alike: float = _ALIKE) -> Array:
-    """Join events of one class that overlap, or that are `alike` and within the class's pause."""
-    joined: list[list] = []
-    latest: dict[int, list] = {}
-    for start, end, label, probability, low, high in np.sort(
-        events, order=["start", "class"]
-    ).tolist():
-        run = latest.get(label)
-        if run is not None:
-            _, run_end, _, run_probability, run_low, run_high = run
-            is_alike = min(probability, run_probability) >= alike * max(
-                probability, run_probability
-            )
-            if start < run_end - TOUCHING_SECONDS or (is_alike and start < run_end + pauses[label]):
-                run[1] = max(end, run_end)
-                run[3:] = max(probability, run_probability), min(low, run_low), max(high, run_high)
-                continue
-        latest[label] = [start, end, label, probability, low, high]
-        joined.append(latest[label])
-    return np.array(list(map(tuple, joined)), EVENT)
+@dataclass(slots=True)
+class _Event:
+    start: float
+    end: float
+    label: int
+    probability: float
+    low: float
+    high: float
+
+    def take_in(self, later: "_Event") -> None:
+        self.end = max(self.end, later.end)
+        self.probability = max(self.probability, later.probability)
+        self.low = min(self.low, later.low)
+        self.high = max(self.high, later.high)
+
+
+def join_windows(events: Array) -> Array:
+    """Join the windows of one class that overlap or touch."""
+    return _join(events, lambda run, later: later.start < run.end + TOUCHING_SECONDS)
+
+
+def join_notes(events: Array, shapes: CallShapes) -> Array:
+    """Join the sounds of one class that are notes of one call."""
+
+    def are_one(call: _Event, note: _Event) -> bool:
+        gap = note.start - call.end
+        if gap < -TOUCHING_SECONDS:  # two batches found it
+            return True
+        weaker, stronger = sorted([call.probability, note.probability])
+        if weaker < _ALIKE * stronger:
+            return False
+        if gap < shapes.pause[call.label]:
+            return True
+        is_short_enough = note.end - call.start <= shapes.longest[call.label]
+        return gap <= _BREATH and is_short_enough and _shared_band(call, note) > _SAME_BAND
+
+    return _join(events, are_one)
+
+
+def _shared_band(first: _Event, second: _Event) -> float:
+    shared = math.log(min(first.high, second.high) / max(first.low, second.low))
+    return shared / math.log(max(first.high, second.high) / min(first.low, second.low))
+
+
+def _join(events: Array, are_one: Callable[[_Event, _Event], bool]) -> Array:
+    joined: list[_Event] = []
+    latest: dict[int, _Event] = {}
+    for event in starmap(_Event, np.sort(events, order=["start", "class"]).tolist()):
+        earlier = latest.get(event.label)
+        if earlier is not None and are_one(earlier, event):
+            earlier.take_in(event)
+        else:
+            latest[event.label] = event
+            joined.append(event)
+    return np.array(list(map(attrgetter(*_Event.__slots__), joined)), EVENT)
 
 
 def regroup(

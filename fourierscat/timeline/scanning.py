@@ -13,6 +13,9 @@ from fourierscat.core.transformer import SignalTransformer, array_rate, band_of
 from fourierscat.sound.weighting import weigh
 from fourierscat.timeline.windows import Window, as_cases, in_batches, windows_of
 
+#: A `SoundBatch` level under which a window is as good as silent.
+AUDIBLE_LEVEL = 0.005
+
 
 @dataclass(frozen=True)
 class Windowing:
