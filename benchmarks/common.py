@@ -113,6 +113,9 @@ def released():
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "archive", RELEASE], cwd=RESULTS.parents[1])
         subprocess.run(["tar", "-xC", folder], input=archive, check=True)
+        # It cannot open a file with PyAV 19.
+        pip = [sys.executable, "-m", "pip", "install", "-q", "--no-deps"]
+        subprocess.run([*pip, "--target", folder, "av<19"], check=True)
         yield {"PYTHONPATH": folder, "PYTHONSAFEPATH": "1"}
 
 

@@ -312,7 +312,7 @@ def commands(data):
             partial((transformer or fs.FourierScattering()).fit(clips).transform, clips)
         )
 
-    birds = 2 * extracting(files, fs.JointScattering())  # windows overlap by half
+    birds = extracting(files, fs.CallScattering())
     forest = partial(RandomForestClassifier(300).fit, noise(32, 834), np.arange(32) % 4)
     variants = sum(extracting(files, each) for each in standard_variants().values())
     variants += 7 * 5 * best(forest)  # variants and folds

@@ -9,6 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fourierscat.core.samples import Array
 from fourierscat.core.signals import Case
@@ -142,14 +143,11 @@ class CallScattering(JointScattering, OnePass):
         A window's energy is the RMS of its cells', in which a short call is not averaged away.
         """
         squares = np.square(self._geometry.filters.energies_over_time(picture))
-        cells = np.arange(squares.shape[1]) - firsts[:, None]
-        reaches = np.array([0, _CONTEXT_CELLS])[:, None, None]
-        is_inside = (-reaches <= cells) & (cells < length + reaches)
-        shares = (is_inside / is_inside.sum(axis=2, keepdims=True)).astype(np.float32)
-        own, around = np.sqrt(shares @ squares.T)
-        return np.hstack([self._scaled(own), self._scaled(around)]), np.sqrt(
-            own.mean(axis=1, dtype=float)
-        )
+        own = np.sqrt(_means_between(firsts, firsts + length, len(squares)) @ squares)
+        context = firsts - _CONTEXT_CELLS, firsts + length + _CONTEXT_CELLS
+        around = np.sqrt(_means_between(*context, len(squares)) @ squares)
+        levels = np.sqrt(own.mean(axis=1, dtype=float))
+        return np.hstack([self._scaled(own), self._scaled(around)]), levels
 
     def _scaled(self, energies: Array) -> Array:
         to_neighbourhoods, neighbourhood_of = self._geometry.filters.neighbourhoods
@@ -192,9 +190,9 @@ class CallScattering(JointScattering, OnePass):
                     math.ceil((time - stretch.start) / _CELL_SECONDS - 1e-6)
                     for time in stretch.core
                 )
-                energies = self._geometry.filters.energies_over_time(picture)[:, first:last]
-                total += np.square(energies).sum(axis=1)
-                n_cells += energies.shape[1]
+                energies = self._geometry.filters.energies_over_time(picture)[first:last]
+                total += np.square(energies).sum(axis=0)
+                n_cells += len(energies)
         return np.tile(self._scaled(np.sqrt(total / n_cells)[np.newaxis])[0], 2)
 
     @property
@@ -219,6 +217,13 @@ class CallScattering(JointScattering, OnePass):
         }
         kept = slice(None) if self.kept_ is None else self.kept_
         return {key: values[kept] for key, values in table.items()}
+
+
+def _means_between(firsts: Array, ends: Array, n_cells: int) -> csr_array:
+    """Return the matrix that averages each span of cells, as far as they exist."""
+    cells = np.arange(n_cells)
+    is_inside = (firsts[:, None] <= cells) & (cells < ends[:, None])
+    return csr_array((is_inside / is_inside.sum(axis=1, keepdims=True)).astype(np.float32))
 
 
 def _first_cells(stretch: Stretch, length: int, hop: int) -> Array:

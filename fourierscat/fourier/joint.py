@@ -110,6 +110,7 @@ class JointScattering(ScatteringTransformer):
             wanted_of_every_path(network, "frames"),
             frame_length=self.sample_rate / FRAMES_PER_SECOND,
             needs_level=False,
+            has_one_tier=self._needs_only_frames,
             needs_only_frames=self._needs_only_frames,
         )
         filters = ModulationFilters.build(network.frequencies[1:, 0], self.Q)

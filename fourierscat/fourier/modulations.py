@@ -13,6 +13,7 @@ import numpy as np
 import scipy.fft
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
+from fourierscat.core.compiling import compiled
 from fourierscat.core.locks import cached_property
 from fourierscat.core.samples import Array, Clip
 from fourierscat.fourier.execution.arrays import squared_modulus
@@ -38,6 +39,7 @@ _FLOOR_OVER_GAPS = 4  # at most. In plain noise it is less, even in the narrowes
 #: Energies are kept over time in cells of this many frames, which is 0.1 s.
 FRAMES_PER_CELL = 25
 _POINTS_PER_CELL = (2, 1, 1, 2, 4, 6, 12)  # for each rate, as many as its filter's width needs
+_POINTS_IN_CACHE = 600
 
 _NEIGHBOURHOOD_OCTAVES = 0.35  # about the width of one species' call
 
@@ -67,33 +69,42 @@ def foreground(scalogram: Array, denoise: bool) -> Array:
 def local_foreground(scalogram: Array, is_live: Array, denoise: bool) -> Array:
     """Do as `foreground` does, with a floor and a loudest sound that follow the recording."""
     n_frames = scalogram.shape[1]
-    rest = scalogram.copy()
-    knee = np.zeros_like(scalogram)
+    floor = np.zeros_like(scalogram)
     if denoise:
         n_floors = max(1, round(n_frames / _FRAMES_PER_FLOOR))
         edges = np.linspace(0, n_frames, n_floors + 1).astype(int)
+        edges[1:-1] -= edges[1:-1] % FRAMES_PER_CELL
         floors = np.hstack(
             [_local_floor(scalogram[:, a:b], is_live[a:b]) for a, b in pairwise(edges)]
         )
         centres = (edges[1:] + edges[:-1]) / 2
         blend = [np.interp(np.arange(n_frames), centres, own) for own in np.eye(n_floors)]
         floor = floors.astype(np.float32) @ np.array(blend, np.float32)
-        rest -= _FLOORS_SUBTRACTED * floor
-        np.maximum(rest, 0, out=rest)
-        knee = _FLOORS_AT_KNEE * floor
+    rest = _above_floor(scalogram, floor)
     peaks = mean_in_runs(rest, _FRAMES_PER_PEAK).max(axis=0)
     peaks = uniform_filter1d(maximum_filter1d(peaks, _PEAK_REACH), _PEAK_REACH // 2)
-    knee += np.repeat(_LOCAL_DYNAMIC_RANGE * peaks.clip(min=0) + 1e-12, _FRAMES_PER_PEAK)[:n_frames]
-    rest /= knee
+    masks = np.repeat(_LOCAL_DYNAMIC_RANGE * peaks.clip(min=0) + 1e-12, _FRAMES_PER_PEAK)
+    _divide_by_knee(rest, floor, masks)
     return np.log1p(rest, out=rest)
+
+
+@compiled()
+def _above_floor(scalogram: Array, floor: Array) -> Array:
+    return np.maximum(scalogram - np.float32(_FLOORS_SUBTRACTED) * floor, np.float32(0))
+
+
+@compiled()
+def _divide_by_knee(rest: Array, floor: Array, masks: Array) -> None:
+    for band in range(len(rest)):
+        for frame in range(rest.shape[1]):
+            rest[band, frame] /= np.float32(_FLOORS_AT_KNEE) * floor[band, frame] + masks[frame]
 
 
 def mean_in_runs(values: Array, n: int) -> Array:
     """Return the mean of every `n` columns, taking those past the end as zero."""
     if values.shape[1] % n:
         values = np.pad(values, ((0, 0), (0, -values.shape[1] % n)))
-    means = values.reshape(-1, n) @ np.full(n, 1 / n, np.float32)
-    return means.reshape(len(values), -1)
+    return values.reshape(len(values), -1, n) @ np.full(n, 1 / n, np.float32)
 
 
 def live_frames(clip: Clip, n_frames: int) -> Array:
@@ -125,7 +136,7 @@ def _noise_floor(scalogram: Array) -> Array:
     n_samples = scalogram.shape[1] // _FRAMES_PER_FLOOR_SAMPLE
     if n_samples:
         whole = scalogram[:, : n_samples * _FRAMES_PER_FLOOR_SAMPLE]
-        scalogram = whole.reshape(len(whole), n_samples, -1).mean(axis=2)
+        scalogram = mean_in_runs(whole, _FRAMES_PER_FLOOR_SAMPLE)
     return np.quantile(scalogram, _FLOOR_QUANTILE, axis=1, keepdims=True)
 
 
@@ -137,6 +148,7 @@ class ModulationFilters:
     """
 
     ripples: Array  # (ripples, bands), complex
+    scales: Array  # of each ripple
     rate_of_filter: Array
     ripple_of_filter: Array
     table: dict[str, Array]
@@ -160,7 +172,7 @@ class ModulationFilters:
             "frequency2": _RATES[rate].astype(float),
             "sweep": scales[ripple] * Q,
         }
-        return cls(ripples, rate, ripple, table)
+        return cls(ripples, scales, rate, ripple, table)
 
     def __len__(self) -> int:
         return len(self.rate_of_filter)
@@ -181,25 +193,63 @@ class ModulationFilters:
         return energies[self.rate_of_filter, self.ripple_of_filter]
 
     def energies_over_time(self, picture: Array) -> Array:
-        """Return `(filters, cells)` mean powers, given `(bands, frames)`."""
+        """Return `(cells, filters)` mean powers, given `(bands, frames)`."""
         n_cells = math.ceil(picture.shape[1] / FRAMES_PER_CELL)
         n_padded = scipy.fft.next_fast_len(n_cells + _PAUSE_FRAMES // FRAMES_PER_CELL, real=True)
         spectra = scipy.fft.rfft(picture, FRAMES_PER_CELL * n_padded)
-        gains = _sampling_gains(n_padded)
-        # The low-pass keeps both sides of zero, or it would ring for seconds.
-        smooth = scipy.fft.irfft(
-            spectra[:, : n_padded + 1] * gains[0][: n_padded + 1], len(gains[0])
-        )
-        responses = [self.ripples[self.ripple_of_filter[self.rate_of_filter == 0]] @ smooth]
-        rippled = self.ripples @ spectra[:, : len(gains[-1])]
-        responses += [
-            scipy.fft.ifft(rippled[:, : len(each)] * each, overwrite_x=True) for each in gains[1:]
-        ]
-        powers = [
-            mean_in_runs(np.square(each.view(np.float32)), 2 * n_points)[:, :n_cells]
-            for each, n_points in zip(responses, _POINTS_PER_CELL)
-        ]
-        return 2 * np.concatenate(powers)
+        parts, column_of_ripple = self._real_ripples
+        powers = np.zeros((n_cells, len(_RATES), parts.shape[1]), np.float32)
+        for rate, gains in enumerate(_sampling_gains(n_padded)):
+            if rate:
+                responses = scipy.fft.ifft(spectra[:, : len(gains)] * gains, overwrite_x=True)
+            else:  # the low-pass keeps both sides of zero, or it would ring for seconds
+                low = slice(n_padded + 1)
+                responses = scipy.fft.irfft(spectra[:, low] * gains[low], len(gains)) + 0j
+            points = responses.view(np.float32)
+            per_cell = 2 * _POINTS_PER_CELL[rate]
+            step = _POINTS_IN_CACHE // per_cell
+            for first in range(0, n_cells, step):
+                last = min(first + step, n_cells)
+                rippled = points[:, first * per_cell : last * per_cell].T @ parts
+                _add_powers(rippled, per_cell // 2, powers[first:last], rate)
+        columns = self.rate_of_filter * parts.shape[1] + column_of_ripple[self.ripple_of_filter]
+        return powers.reshape(n_cells, -1).take(columns, axis=1)
+
+    @cached_property
+    def _real_ripples(self) -> tuple[Array, Array]:
+        """The real and then the imaginary parts of the ripples that do not sweep down.
+
+        The others are their conjugates, and cost nothing more. Also return each ripple's column
+        in `_add_powers`.
+        """
+        is_down = self.scales < 0
+        own = self.ripples[~is_down]
+        columns = np.cumsum(~is_down) - 1
+        columns[is_down] = len(own) + columns[self.scales > 0]
+        return np.ascontiguousarray(np.vstack([own.real, own.imag]).T), columns
+
+
+@compiled(reorder=True)
+def _add_powers(rippled: Array, n_points: int, out: Array, rate: int) -> None:
+    """Add each cell's power for ripples A + iB, and then for A - iB.
+
+    Rows are in pairs, for a point's real and imaginary parts. Columns are through A, and then B.
+    """
+    n = rippled.shape[1] // 2
+    share = np.float32(1 / n_points)
+    for point in range(len(rippled) // 2):
+        real_a = rippled[2 * point, :n]
+        real_b = rippled[2 * point, n:]
+        imaginary_a = rippled[2 * point + 1, :n]
+        imaginary_b = rippled[2 * point + 1, n:]
+        up = out[point // n_points, rate, :n]
+        down = out[point // n_points, rate, n:]
+        for j in range(n):
+            up[j] += share * ((real_a[j] - imaginary_b[j]) ** 2 + (imaginary_a[j] + real_b[j]) ** 2)
+        for j in range(n):
+            down[j] += share * (
+                (real_a[j] + imaginary_b[j]) ** 2 + (imaginary_a[j] - real_b[j]) ** 2
+            )
 
 
 def _bell_width(scale: float) -> float:

@@ -1,5 +1,6 @@
 """What a detector learns from: each recording's windows and decoys, with targets and weights."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ _FEWEST_QUIET = 5  # windows that share it, so that one alone does not weigh as 
 _NOISY_SHARE = 0.25  # for its copy in noise
 _DECOY_SHARE = 1.0  # and for its decoys
 _DECOY_WEIGHT = 0.6  # of each, in a recording with timed labels
+_MIXED_ROWS = 0.5  # for each labelled window
+_FEWEST_MIXED = 50  # in a fold
+_MIXED_SHARE = 0.2  # of their weight
 _MOST_BALANCE = 3  # a rare class's recordings weigh no more than this, or they would harm the rest
 
 
@@ -44,7 +48,7 @@ class DetectorRows:
     starts: Array
     levels: Array  # infinite for a decoy, which is never gated
     is_own: Array  # not a copy or a decoy
-    is_noisy: Array
+    is_altered: Array  # in added noise, or mixed with another
 
 
 def rehearse(
@@ -167,7 +171,7 @@ def _rows_of(
     for kind, (values, own_targets, own_weights, starts, levels) in kinds.items():
         kept = np.flatnonzero(own_weights)
         facts = (np.full(len(kept), fact) for fact in (index, kind == "own", kind == "noisy"))
-        recordings, is_own, is_noisy = facts
+        recordings, is_own, is_altered = facts
         yield (
             values[kept],
             own_targets[kept],
@@ -176,5 +180,41 @@ def _rows_of(
             starts[kept],
             levels[kept],
             is_own,
-            is_noisy,
+            is_altered,
         )
+
+
+def with_mixtures(
+    rows: DetectorRows, folds: Array, rng: np.random.RandomState
+) -> tuple[DetectorRows, Array]:
+    """Add rows in which a labelled sound is heard with another of its fold. Return folds too.
+
+    Columns are scaled within their own neighbourhood, so two sounds at once have about the larger
+    of their values.
+    """
+    is_labelled = rows.is_own & rows.targets.any(axis=1)
+    is_decoy = np.isinf(rows.levels)
+    pairs = [np.zeros((2, 0), int)]
+    for fold in np.unique(folds[is_labelled]):
+        own = np.flatnonzero(is_labelled & (folds == fold))
+        others = np.flatnonzero((is_labelled | is_decoy) & (folds == fold))
+        size = max(math.ceil(_MIXED_ROWS * len(own)), _FEWEST_MIXED)
+        pairs.append(np.array([_draw(each, rows.weights, size, rng) for each in (own, others)]))
+    first, second = np.hstack(pairs)
+    never = np.zeros(len(first), bool)
+    mixed = DetectorRows(
+        values=np.maximum(rows.values[first], rows.values[second]),
+        targets=rows.targets[first] | rows.targets[second],
+        weights=np.full(len(first), _MIXED_SHARE * rows.weights[is_labelled].sum() / len(first)),
+        recordings=rows.recordings[first],
+        starts=rows.starts[first],
+        levels=rows.levels[first],
+        is_own=never,
+        is_altered=~never,
+    )
+    joined = (np.concatenate(pair) for pair in zip(vars(rows).values(), vars(mixed).values()))
+    return DetectorRows(*joined), np.concatenate([folds, folds[first]])
+
+
+def _draw(rows: Array, weights: Array, size: int, rng: np.random.RandomState) -> Array:
+    return rng.choice(rows, size, p=weights[rows] / weights[rows].sum())

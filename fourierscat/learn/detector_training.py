@@ -1,6 +1,7 @@
 """Fitting a detector, and calibrating it on the windows of held-out recordings."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -15,7 +16,7 @@ from fourierscat.learn.calibration import fit_sigmoid
 from fourierscat.learn.call_shapes import call_shapes
 from fourierscat.learn.dataset import Dataset
 from fourierscat.learn.detector import Detector, class_scores, gated
-from fourierscat.learn.detector_rows import DetectorRows, detector_rows
+from fourierscat.learn.detector_rows import DetectorRows, detector_rows, with_mixtures
 from fourierscat.learn.folds import assign_folds
 from fourierscat.learn.head_fitting import fit_head
 from fourierscat.learn.heads import Head
@@ -61,10 +62,9 @@ def train_detector(
     rows = detector_rows(dataset.recordings, marks, classes.tolist(), cases.weights, is_balanced)
     if not rows.targets.any():
         raise InputError("no window holds a labelled sound, so there is nothing to learn")
-    folds = _folds_of(rows, cases)
-    has_untimed = not all(each.is_timed.all() for each in marks)
     rng = check_random_state(settings.random_state)
-    head: Any
+    rows, folds = with_mixtures(rows, _folds_of(rows, cases), rng)
+    has_untimed = not all(each.is_timed.all() for each in marks)
     if classifier == "ridge":
         gains = np.where(features.feature_table()["around"], _AROUND_GAIN, 1)
         problem = KernelProblem(
@@ -73,25 +73,18 @@ def train_detector(
         head, held_out = fit_kernel(problem, _UNTIMED_LINEAR_SHARE if has_untimed else 0, rng)
         importances = head.importances()
     else:
-        fit = partial(
-            _fit_with_background,
-            classifier,
-            features,
-            rng.randint(2**31),
-            count_threads(settings.n_jobs),
-        )
-        head, importances = fit(rows, np.ones(len(folds), bool))
-        held_out = np.full(rows.targets.shape, np.nan, np.float32)
-        is_held = folds == folds[0]  # one fold is enough for two numbers, and each is a whole fit
-        if rows.targets[~is_held].any(axis=0).all():
-            held_out[is_held] = class_scores(fit(rows, ~is_held)[0], rows.values[is_held])
+        seed = rng.randint(2**31)
+        n_threads = count_threads(settings.n_jobs)
+        fit = partial(_fit_with_background, classifier, features, seed, n_threads, rows)
+        head, importances = fit(np.ones(len(folds), bool))
+        held_out = _scores_of_one_fold(fit, rows, folds)
 
     # A class that one fold alone holds cannot be held out.
     for fold in np.unique(folds):
         held_out[np.ix_(folds == fold, ~rows.targets[folds != fold].any(axis=0))] = np.nan
     clear_levels = _clear_levels(rows, _CLEAR_LEVEL if has_untimed else AUDIBLE_LEVEL)
     scores = gated(held_out, rows.levels, clear_levels)
-    is_real = ~rows.is_noisy
+    is_real = ~rows.is_altered
     slope, offset = fit_sigmoid(scores[is_real], rows.targets[is_real], rows.weights[is_real])
     detector = Detector(
         features=features,
@@ -117,6 +110,16 @@ def _clear_levels(rows: DetectorRows, highest: float) -> Array:
     by_class = (rows.levels[rows.is_own & targets] for targets in rows.targets.T)
     usual = [np.quantile(levels, _CLEAR_QUANTILE) if len(levels) else 0 for levels in by_class]
     return np.clip(usual, AUDIBLE_LEVEL, highest)
+
+
+def _scores_of_one_fold(fit: Callable[[Array], Any], rows: DetectorRows, folds: Array) -> Array:
+    """One fold is enough to calibrate two numbers, and each is a whole fit."""
+    held_out = np.full(rows.targets.shape, np.nan, np.float32)
+    is_held = folds == folds[0]
+    if rows.targets[~is_held].any(axis=0).all():
+        head, _ = fit(~is_held)
+        held_out[is_held] = class_scores(head, rows.values[is_held])
+    return held_out
 
 
 def _fit_with_background(

@@ -16,7 +16,7 @@ from fourierscat.learn.standardizer import Standardizer
 _N_COMPONENTS = 400
 _WHITENING = 0.15  # of 0.5 for all: strongly correlated columns would outvote the rest
 _WHITENING_FLOOR = 0.1
-_MOST_LANDMARKS = 2000
+_MOST_LANDMARKS = 3000
 _RARE_SHARE = 0.7  # of the landmarks, which are drawn from the classes, in favour of rare ones
 _KERNEL_PENALTY = 0.1
 _JITTER = 0.01

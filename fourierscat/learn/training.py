@@ -60,12 +60,9 @@ def train_predictor(
     trained = None
     if dataset.recordings is not None:
         # The detector balances the classes by a rule of its own.
-        cases = (
-            replace(targets, weights=weights) if settings.class_weight == "balanced" else targets
-        )
-        own_marks = [
-            Marks(np.zeros(1), np.full(1, np.inf), [label]) for label in classes[y].tolist()
-        ]
+        is_balanced = settings.class_weight == "balanced"
+        cases = replace(targets, weights=weights) if is_balanced else targets
+        own_marks = [Marks.of([label], "y") for label in classes[y].tolist()]
         trained = ranks.on_leader(
             lambda: train_detector(settings, "ridge", dataset, own_marks, classes, cases)
         )
@@ -77,14 +74,10 @@ def train_predictor(
     else:
         predictor = _train_to_name(settings, dataset, classes, targets, ranks)
         predictor = replace(predictor, detector=trained.detector if trained else None)
-    held_out = (
-        {}
-        if trained is None
-        else ranking_scores(trained.best_scores, np.eye(len(classes), dtype=bool)[y])
-    )
-    return replace(
-        predictor, hearing=hearing, card=Card.of(dataset.signals, np.bincount(y), held_out)
-    )
+    is_present = y[:, None] == np.arange(len(classes))
+    held_out = ranking_scores(trained.best_scores, is_present) if trained else {}
+    card = Card.of(dataset.signals, np.bincount(y), held_out)
+    return replace(predictor, hearing=hearing, card=card)
 
 
 def marks_to_learn(settings: Settings, labels: Any, n_cases: int) -> list[Marks] | None:

@@ -7,7 +7,7 @@ from itertools import pairwise, starmap
 from operator import attrgetter
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 
 from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array
@@ -26,8 +26,12 @@ EVENT = np.dtype(
 )
 TOUCHING_SECONDS = 1e-4  # windows are cut at whole samples
 
-_DIP = 0.45  # of a peak's height: a shallower dip on both sides does not end a call
+_DIP = 0.4  # of a peak's height: a shallower dip on both sides does not end a call
 _FAINTEST_PEAK = 0.1
+_BESIDE = 0.25  # of the loudest sound nearby: what is fainter is its echo, or noise
+_NOISE_QUANTILE = 0.25  # of the loudness,
+_NOISE_PEAKS = 3  # and how far above that plain noise flickers
+_REACH = 0.8  # of a window
 _EDGE = 0.25  # of a call's peak, or of its loudest band, at which it is bounded
 _ALIKE = 0.4  # the ratio of probabilities below which a neighbouring sound is another one
 _BREATH = 0.1  # seconds, between two notes of one call, if they share
@@ -54,6 +58,7 @@ def calls_in(batch: SoundBatch, probabilities: Array, shapes: CallShapes, lowest
     centres = (batch.starts + batch.ends) / 2
     # The margins belong to the neighbouring batches, but a call may reach into them.
     is_own = (batch.starts[0] <= times) & (times <= batch.ends[-1])
+    reach = round(_REACH * (batch.ends[0] - batch.starts[0]) / picture.frame_seconds)
     calls = []
     for label in np.flatnonzero(probabilities.max(axis=0) >= lowest).tolist():
         rows = slice(*shapes.bands[label])
@@ -62,7 +67,7 @@ def calls_in(batch: SoundBatch, probabilities: Array, shapes: CallShapes, lowest
             values.max(axis=0), shapes.smoothing[label] / picture.frame_seconds
         )
         chance = np.interp(times, centres, probabilities[:, label])
-        for first, last, probability in _sounds(loudness, chance, is_own, lowest):
+        for first, last, probability in _sounds(loudness, chance, is_own, reach, lowest):
             start = picture.start + first * picture.frame_seconds
             end = picture.start + last * picture.frame_seconds
             low, high = _band_of(values[:, first:last], picture.hertz, rows.start)
@@ -71,21 +76,31 @@ def calls_in(batch: SoundBatch, probabilities: Array, shapes: CallShapes, lowest
 
 
 def _sounds(
-    loudness: Array, chance: Array, is_own: Array, lowest: float
+    loudness: Array, chance: Array, is_own: Array, reach: int, lowest: float
 ) -> Iterator[tuple[int, int, float]]:
-    """Yield the frames and the probability of each sound between two deep dips."""
+    """Yield the frames and the probability of each sound between two deep dips.
+
+    Windows that hold a call also hold the `reach` frames around it, and what is faint there has
+    its probability from the call.
+    """
+    nearby = maximum_filter1d(loudness, 2 * reach + 1)
+    noise = _NOISE_PEAKS * np.quantile(loudness, _NOISE_QUANTILE)
+    faintest = np.clip(noise, _BESIDE * nearby, 2 * _BESIDE * nearby).clip(min=_FAINTEST_PEAK)
     for begin, end in pairwise(_dips(loudness)):
         own = loudness[begin:end]
-        peak = own.max()
-        is_loud = (own > peak / 2) & is_own[begin:end]
-        if peak < _FAINTEST_PEAK or not is_loud.any():
+        summit = own.argmax()
+        peak = own[summit]
+        if peak < faintest[begin + summit]:
             continue
-        probability = chance[begin:end][is_loud].max()
+        loud = np.flatnonzero((own > peak / 2) & is_own[begin:end])
+        probability = chance[begin + loud].max(initial=0)
         if probability >= lowest:
-            inside = np.flatnonzero(
-                (own > _EDGE * peak) & (chance[begin:end] > _ALIKE * probability)
-            )
-            yield begin + inside[0], begin + inside[-1] + 1, probability
+            is_alike = chance[begin:end] > _ALIKE * probability
+            loud = loud[is_alike[loud]]
+            outside = np.flatnonzero((own <= _EDGE * peak) | ~is_alike)
+            first = outside[outside < loud[0]].max(initial=-1) + 1
+            past_last = outside[outside > loud[-1]].min(initial=len(own))
+            yield begin + first, begin + past_last, probability
 
 
 @compiled()

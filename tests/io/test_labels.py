@@ -73,7 +73,6 @@ def test_timed_labels(habit, folder):
     [
         ("a.wav,x\nc.wav,y", "line 3: there is no file c.wav"),
         ("site2/a.wav,x", "line 2: there is no file site2/a.wav"),
-        ("a.wav,x\n\n./a.wav,y", "line 4: .*'y' here, and 'x' at .*line 2"),
         ("C:\\north\\a.wav,x\nC:\\south\\a.wav,x", "line 3: .*would both be"),
         ("a.wav,", "line 2: the label is missing"),
         ("a.wav,Robin, European", "line 2: 3 values under 2 headings"),

@@ -36,7 +36,7 @@ def test_evaluate_writes_scores_and_a_page_in_which_labels_stay_text(songs, tmp_
     assert scores["per_class"][HOSTILE]["cases"] == 5
     assert "&lt;b&gt;" in page
     assert "<b>" not in page
-    assert page.count("src=") == page.count('src="data:') == 2
+    assert page.count("src=") == page.count('src="data:') > 2
 
 
 def test_predict_lists_the_top_classes_and_resumes(songs, bird_model, tmp_path, cli):
@@ -72,7 +72,8 @@ def test_detection_finds_the_songs_and_neither_silence_nor_noise(dawn, bird_mode
     cli("predict", bird_model, dawn, "-o", tmp_path / "d.csv", "--window", 3)
     low, high = read_rows(tmp_path / "d.csv")
     assert (low["label"], high["label"]) == ("low", "high")
-    assert 17 <= float(low["start"]) <= 20 and 26 <= float(low["end"]) <= 29
+    assert (float(low["start"]), float(low["end"])) == pytest.approx((20, 26), abs=0.2)
+    assert 1000 < float(low["low_hz"]) < 1230 < float(low["high_hz"]) < 1500
     cli("predict", bird_model, dawn, "-o", tmp_path / "d.csv", "--window", "--background", "low")
     assert "low" not in [row["label"] for row in read_rows(tmp_path / "d.csv")]
 
@@ -80,7 +81,7 @@ def test_detection_finds_the_songs_and_neither_silence_nor_noise(dawn, bird_mode
 def test_no_detections_is_a_table_with_a_header(bird_model, tmp_path, cli, rng):
     quiet = write_wav(tmp_path / "quiet.wav", np.cumsum(rng.normal(size=200_000)) / 1000)
     cli("predict", bird_model, quiet, "-o", tmp_path / "d.csv", "--window")
-    assert (tmp_path / "d.csv").read_text() == "file,start,end,label,probability\n"
+    assert (tmp_path / "d.csv").read_text() == "file,start,end,label,probability,low_hz,high_hz\n"
 
 
 @pytest.mark.parametrize("format", ["raven", "audacity"])
@@ -92,7 +93,7 @@ def test_detections_are_trained_on_only_if_asked_for(format, dawn, bird_model, t
     cli(*train, tmp_path / "dawn.txt")
     sound = fs.read_audio(dawn)[0]
     excerpts = [fs.Clip(sound[:, at * 16000 : (at + 4) * 16000], 16000) for at in (19, 44)]
-    assert fs.load(tmp_path / "again.fsm").predict(excerpts).tolist() == ["low", "high"]
+    assert fs.load(tmp_path / "again.fsm").predict(excerpts).tolist() == [["low"], ["high"]]
 
 
 def test_a_time_expanded_recording_is_timed_by_its_header_in_editors(

@@ -143,3 +143,11 @@ def test_a_command_that_each_rank_runs_for_itself_is_one_copy():
     script = f"import subprocess, sys; subprocess.run([sys.executable, '-c', {count!r}])"
     assert launch(2, "-c", count).stdout == "22"
     assert launch(2, "-c", script).stdout == "11"
+
+
+def test_a_detector_and_a_search_are_the_same_under_any_number_of_ranks(songs, tmp_path):
+    for n in 1, 2:
+        fourierscat(n, "train", songs, "-o", tmp_path / f"{n}.fsm", "--preset", "birds", "-j", 1)
+        fourierscat(n, "search", songs / "audio/class0/0.wav", songs, "-o", tmp_path / f"{n}.csv")
+    for suffix in "fsm", "csv":
+        assert (tmp_path / f"1.{suffix}").read_bytes() == (tmp_path / f"2.{suffix}").read_bytes()

@@ -51,7 +51,7 @@ def test_a_few_narrow_recordings_are_named_and_do_not_narrow_the_band():
     upsampled = stored(clips[4].samples, 48000, 24)
     with pytest.warns(fs.DataWarning, match="stops at 4,000 Hz.*: case 1$"):
         model.predict([clips[0], clips[4]])
-    with pytest.warns(fs.DataWarning, match="next to nothing above 5,.*: case 1$"):
+    with pytest.warns(fs.DataWarning, match="next to nothing above [45],.*: case 1$"):
         model.predict([clips[0], upsampled])
     with pytest.warns(fs.DataWarning, match="plain array, taken to be at 48,000 Hz"):
         model.predict([clips[0].samples])

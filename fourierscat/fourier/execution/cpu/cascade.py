@@ -219,7 +219,7 @@ def _measure(
         out.invariants.max[at] = top * size
     if step.wanted.frames:
         frames = out.frames[at[0], step.frames_at]
-        integrate(envelope, grid.n, extent.frame_edges, spacing, size, frames)
+        integrate(envelope, grid.n, extent.frame_edges, spacing, size, scratch.matrix, frames)
 
 
 @compiled(inline=True)

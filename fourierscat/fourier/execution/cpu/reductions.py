@@ -92,17 +92,25 @@ def peak(envelope: Array, n: int, begin: int, end: int) -> float:
 
 @compiled()
 def integrate(
-    envelope: Array, n: int, edges: Array, spacing: float, gain: float, out: Array
+    envelope: Array, n: int, edges: Array, spacing: float, gain: float, work: Array, out: Array
 ) -> None:
-    """Integrate between `edges`, each grid point standing for the cell around it."""
-    for frame in range(len(out)):
-        begin = edges[frame] / spacing + 0.5
-        end = edges[frame + 1] / spacing + 0.5
-        first = int(begin)
-        last = int(end)
-        if first == last:
-            total = envelope[first % n] * (end - begin)
-        else:
-            total = envelope[first] * (first + 1 - begin) + envelope[last % n] * (end - last)
-            total += sums_about(envelope, first + 1, last, envelope.dtype.type(0))[0]
-        out[frame] = total * spacing * gain
+    """Integrate between `edges`, each grid point standing for the cell around it.
+
+    Frames hold few points each, so differences of a running sum are faster than a loop for each.
+    `work` has room for that sum: `n + 1` numbers in float64.
+    """
+    sums = pointer_at(address(work, 0), out)
+    total = 0.0
+    for i in range(n):
+        sums[i] = total
+        total += envelope[index(i)]
+    sums[n] = total
+    per_sample = 1 / spacing
+    before = 0.0
+    for edge in range(len(edges)):
+        position = edges[index(edge)] * per_sample + 0.5
+        point = int(position)
+        up_to = sums[point] + envelope[index(point if point < n else 0)] * (position - point)
+        if edge:
+            out[index(edge - 1)] = (up_to - before) * (spacing * gain)
+        before = up_to
