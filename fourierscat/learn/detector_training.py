@@ -65,6 +65,7 @@ def train_detector(
     rng = check_random_state(settings.random_state)
     rows, folds = with_mixtures(rows, _folds_of(rows, cases), rng)
     has_untimed = not all(each.is_timed.all() for each in marks)
+    head: Any
     if classifier == "ridge":
         gains = np.where(features.feature_table()["around"], _AROUND_GAIN, 1)
         problem = KernelProblem(

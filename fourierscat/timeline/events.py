@@ -28,9 +28,7 @@ TOUCHING_SECONDS = 1e-4  # windows are cut at whole samples
 
 _DIP = 0.4  # of a peak's height: a shallower dip on both sides does not end a call
 _FAINTEST_PEAK = 0.1
-_BESIDE = 0.25  # of the loudest sound nearby: what is fainter is its echo, or noise
-_NOISE_QUANTILE = 0.25  # of the loudness,
-_NOISE_PEAKS = 3  # and how far above that plain noise flickers
+_BESIDE = 0.2  # of the loudest sound nearby: what is fainter is its echo, or noise
 _REACH = 0.8  # of a window
 _EDGE = 0.25  # of a call's peak, or of its loudest band, at which it is bounded
 _ALIKE = 0.4  # the ratio of probabilities below which a neighbouring sound is another one
@@ -83,16 +81,12 @@ def _sounds(
     Windows that hold a call also hold the `reach` frames around it, and what is faint there has
     its probability from the call.
     """
-    nearby = maximum_filter1d(loudness, 2 * reach + 1)
-    noise = _NOISE_PEAKS * np.quantile(loudness, _NOISE_QUANTILE)
-    faintest = np.clip(noise, _BESIDE * nearby, 2 * _BESIDE * nearby).clip(min=_FAINTEST_PEAK)
+    faintest = np.maximum(_BESIDE * maximum_filter1d(loudness, 2 * reach + 1), _FAINTEST_PEAK)
+    counts = is_own & (loudness >= faintest)
     for begin, end in pairwise(_dips(loudness)):
         own = loudness[begin:end]
-        summit = own.argmax()
-        peak = own[summit]
-        if peak < faintest[begin + summit]:
-            continue
-        loud = np.flatnonzero((own > peak / 2) & is_own[begin:end])
+        peak = own.max()
+        loud = np.flatnonzero((own > peak / 2) & counts[begin:end])
         probability = chance[begin + loud].max(initial=0)
         if probability >= lowest:
             is_alike = chance[begin:end] > _ALIKE * probability
