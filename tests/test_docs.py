@@ -29,6 +29,8 @@ def example_files(tmp_path, monkeypatch):
             Path(f"recordings/{name}/{take}.wav"), whistle(2000 + 2000 * (take % 2), seed=take)
         )
     Path("labels.csv").write_text("\n".join(rows))
+    timed = [row.replace(",", ",0,1,") for row in rows[1:]]
+    Path("events.csv").write_text("\n".join(["file,start,end,label", *timed]))
     write_wav(Path("dawn.wav"), np.concatenate([whistle(0, 3), whistle(2000, 2)]))
     for seed, half in enumerate(["TRAIN", "TEST"]):
         cases = [
