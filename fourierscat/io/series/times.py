@@ -136,14 +136,14 @@ def order_of_one_case(table: Table, at: int, notes: Notes) -> tuple[Array, Array
     except InputError as error:
         if table.has_cell(at, f"{NUMBER}|(?:{DATED}).*") and table.has_cell(at, r"\pL[^\d]*"):
             raise  # some rows have a time, and another a word such as Total
-        notes.add("Body keep the file's order, as their times cannot be read", error)
+        notes.add("Rows keep the file's order, as their times cannot be read", error)
         return rows, None
     steps = np.diff(times)
     if (steps >= 0).all():
         return rows, times
     n_distinct = len(np.unique(times))
     if (steps <= 0).all() or n_distinct == len(times):
-        notes.add("Body were put in order of time", table.path)
+        notes.add("Rows were put in order of time", table.path)
         order = rows[::-1] if (steps <= 0).all() else np.argsort(times)
         return order, times[order]
     goes_back = int((steps < 0).argmax()) + 1
@@ -153,7 +153,7 @@ def order_of_one_case(table: Table, at: int, notes: Notes) -> tuple[Array, Array
             "the time starts again; if the file holds several cases, "
             "name the column that tells them apart `case`",
         )
-    notes.add("Body keep the file's order, though the time goes back", table.where(goes_back))
+    notes.add("Rows keep the file's order, though the time goes back", table.where(goes_back))
     return rows, times
 
 
