@@ -11,6 +11,7 @@ import fourierscat as fs
 from fourierscat.jobs.detect import find_detections
 from fourierscat.jobs.evaluate import cross_validate
 from fourierscat.jobs.labelled import load_labelled
+from fourierscat.jobs.train import train
 
 THRESHOLDS = 0.1, 0.3, 0.5, 0.7, 0.9
 SCORES = "cmap", "auc", "precision", "recall", "false_per_hour"
@@ -56,6 +57,27 @@ def strangers(data):
     noises = [fs.Clip(each, 32000) for each in (0 * white, white, np.cumsum(white, axis=1))]
     n_found = sum(len(find_detections(result.models[0], noise)) for noise in noises)
     print(f"Detections in ten minutes each of silence, white noise and brown noise: {n_found}")
+
+
+def few_species(data):
+    """The same for models of one species and of three, tested on a fold of their own recordings."""
+    others = sorted(need(data / "no_birds").glob("*.opus"))
+    others = [*others, *sorted(need(data / "soundscapes").glob("audio/*"))][1::2]
+    hours = sum(map(seconds_of, others)) / 3600
+    birds = load_labelled(need(data / "birds"))
+    rows = []
+    for n_species in 1, 3:
+        n_false, is_found = [], []
+        for first in range(0, 21, 3):
+            is_own = np.isin(birds.labels, np.unique(birds.labels)[first : first + n_species])
+            is_test = birds.folds == first % 4
+            model = train(birds.subset(np.flatnonzero(is_own & ~is_test)), preset())
+            n_false.append(sum(len(find_detections(model, file)) for file in others))
+            for case in np.flatnonzero(is_own & is_test):
+                found = model.classes_[find_detections(model, birds.cases[case])["class"]]
+                is_found.append(birds.labels[case] in found)
+        rows.append((n_species, np.mean(is_found), np.mean(n_false) / hours, max(n_false) / hours))
+    table(["Species", "Species found", "False an hour, in files not tuned on", "Worst model"], rows)
 
 
 def scored(events):
@@ -120,4 +142,4 @@ def scanning(data):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, strangers, soundscapes, piha, search, scanning)
+    run_parts(__doc__, strangers, few_species, soundscapes, piha, search, scanning)

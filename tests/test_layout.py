@@ -107,7 +107,7 @@ def test_a_classifiers_public_methods_are_those_of_the_manual():
         if callable(value) and name[0] != "_"
     }
     assert {name for name in public if not name.endswith("_request")} == {
-        *("fit", "predict", "predict_proba", "decision_function", "set_params"),
+        *("fit", "predict", "predict_proba", "decision_function", "score", "set_params"),
         *("get_feature_names_out", "multiply_accumulates"),
     }
 

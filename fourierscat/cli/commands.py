@@ -111,9 +111,10 @@ def _train(options: Namespace) -> None:
     ranks.on_leader(write)
     if ranks.is_leader:
         data = data.as_learned_by(model.predictor_.detector is not None)
+        unit = "recordings" if data.marks else "cases"
         n_cases = len(training_cases(data).labels)
         print(
-            f"Wrote {options.output}: the {preset_name} preset, trained on {n_cases:,} cases of "
+            f"Wrote {options.output}: the {preset_name} preset, trained on {n_cases:,} {unit} of "
             f"{counted(len(model.classes_), 'class')}, with {len(model.feature_importances_):,} "
             "features" + ("; the test split was left out" if n_cases < len(data.labels) else "")
         )

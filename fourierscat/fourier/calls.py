@@ -27,6 +27,7 @@ from fourierscat.fourier.modulations import (
     mean_in_runs,
 )
 from fourierscat.fourier.scattering import scatter
+from fourierscat.fourier.strangers import scalogram_of_strangers
 from fourierscat.io.opening import opened
 from fourierscat.timeline.scanning import OnePass, Picture, SoundBatch, Windowing
 from fourierscat.timeline.windows import Stretch, stretches_of
@@ -50,6 +51,8 @@ _DECOY_SHIFTS = (5 / 12, 19 / 12)  # octaves: far enough to be another species, 
 _NOISE_DECIBELS = (8, 25)  # of the added noise, under the loudest sound
 _NOISE_PIVOT = 3000  # Hz, about which the added noise is tilted, from white to brown
 _NOISE_SECONDS = 7.3
+_MINUTES_OF_STRANGERS = 12
+_CELLS_PER_STRANGER = 10
 
 
 class CallScattering(JointScattering, OnePass):
@@ -168,6 +171,21 @@ class CallScattering(JointScattering, OnePass):
             moved = np.ascontiguousarray(moved[:, ::-1])
         features, levels = self._window_features(moved, firsts, length)
         return features[np.argsort(-levels, kind="stable")[: math.ceil(len(levels) / 2) : 2]]
+
+    def strangers(self, window: float) -> tuple[Array, Array]:
+        length = max(1, round(window / _CELL_SECONDS))
+        noise = _unit_noise(self._geometry.request, self.sample_rate)
+        n_cells = _CORE_CELLS + length
+        noise = noise[:, np.arange(n_cells * FRAMES_PER_CELL) % noise.shape[1]]
+        rng = np.random.default_rng(0)
+        parts = []
+        for _ in range(_MINUTES_OF_STRANGERS):
+            scalogram = scalogram_of_strangers(noise, self.Q, rng)
+            picture = local_foreground(scalogram, np.ones(noise.shape[1], bool), self.denoise)
+            firsts = np.arange(0, _CORE_CELLS, _CELLS_PER_STRANGER)
+            parts.append(self._window_features(picture, firsts, length))
+        features, levels = map(np.concatenate, zip(*parts))
+        return features, levels
 
     def _noise_under(self, scalogram: Array, rng: np.random.Generator) -> Array:
         peak = mean_in_runs(scalogram, FRAMES_PER_CELL).max()

@@ -32,6 +32,9 @@ from fourierscat.io.series.formats import join, read_among, read_file
 from fourierscat.io.series.preamble import NotSeries
 from fourierscat.io.series.reading import finish
 
+_REPEATS = "Counted once, as they repeat another selection"
+_SAME_SELECTION = 0.8  # the share of their joint length that two have in common
+
 
 @dataclass(frozen=True, eq=False)
 class Data:
@@ -223,7 +226,7 @@ def _of_excerpts(labels: Labels, files: list[str], window: float | None, notes: 
         found = by_file.setdefault(os.path.abspath(each.file), {})
         same = found.setdefault((each.start, each.end, each.label), [])
         if any(not (each.channels and e.channels) or each.channels == e.channels for e in same):
-            notes.add("Counted once, as they repeat another selection", each.where)
+            notes.add(_REPEATS, each.where)
         else:
             same.append(each)
     empty = [each for each in labels.empty if os.path.abspath(each.file) not in by_file]
@@ -233,7 +236,8 @@ def _of_excerpts(labels: Labels, files: list[str], window: float | None, notes: 
 
     by_recording: dict[Path, list[Annotation]] = {}
     for file in sorted(by_file):
-        annotations = [each for key in sorted(by_file[file]) for each in by_file[file][key]]
+        in_order = [each for key in sorted(by_file[file]) for each in by_file[file][key]]
+        annotations = _without_near_repeats(in_order, notes)
         unknown = (each.where for each in annotations if not each.label)
         notes.add("Not trained on, as unknown sounds with no label", *unknown)
         for one, other in pairwise(annotations):
@@ -256,6 +260,22 @@ def _of_excerpts(labels: Labels, files: list[str], window: float | None, notes: 
         by_recording=_with_continuations(by_recording) | {each.file: [] for each in empty},
         empty=empty,
     )
+
+
+def _without_near_repeats(annotations: list[Annotation], notes: Notes) -> list[Annotation]:
+    """Two people's boxes around one call are one call."""
+    latest: dict[tuple, Annotation] = {}
+    kept = []
+    for each in annotations:
+        earlier = latest.get((each.label, each.channels))
+        if earlier is not None and each.end < math.inf:
+            shared = min(earlier.end, each.end) - each.start
+            if shared > _SAME_SELECTION * (max(earlier.end, each.end) - earlier.start):
+                notes.add(_REPEATS, each.where)
+                continue
+        latest[each.label, each.channels] = each
+        kept.append(each)
+    return kept
 
 
 def _with_continuations(by_recording: dict[Path, list[Annotation]]) -> dict[Path, list[Annotation]]:

@@ -16,7 +16,11 @@ def start_time(path: Path, guano: bytes | None) -> str:
     """Return it as ISO 8601, or "" if nothing says. GUANO outranks the file's name."""
     if guano and (line := _GUANO_LINE.search(guano)):
         with suppress(ValueError):
-            return datetime.fromisoformat(line[1].decode().strip("\0 \t\r")).isoformat()
+            stamp = line[1].decode().strip("\0 \t\r")
+            # Some recorders write the offset -04:00 as -4:00.
+            return datetime.fromisoformat(
+                re.sub(r"([+-])(\d:\d\d)$", r"\g<1>0\2", stamp)
+            ).isoformat()
     for found in _IN_NAME.finditer(path.name):
         with suppress(ValueError):
             return datetime.strptime("".join(found.groups()), "%Y%m%d%H%M%S").isoformat()

@@ -3,9 +3,11 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypedDict, Unpack
 
+import numpy as np
 from numpy.lib.recfunctions import repack_fields
 
 from fourierscat.core.errors import DataWarning, InputError, check_choice
@@ -34,6 +36,8 @@ from fourierscat.learn.detection import (
 from fourierscat.learn.predictor import Predictor
 from fourierscat.learn.scoring import doubts
 from fourierscat.sound.profile import listen_to
+
+_LONGEST_DROPOUT = 20  # seconds in all, that pass without a warning
 
 
 class DetectionOptions(TypedDict, total=False):
@@ -173,7 +177,13 @@ def _scan_file(
     profile = listen_to(file, predictor.array_rate)
     for scanned in scan_sound(predictor, file, rule, n_threads):
         yield pack(joined([scanned], keeps_windows))
-    _, file.cautions = doubts(predictor, profile)
+    is_silent, file.cautions = doubts(predictor, profile)
+    dead = np.reshape([(0, profile.seconds)] if is_silent else profile.dead_spans, (-1, 2))
+    yield pack(replace(joined([scanned], False), calls=scanned.calls[:0], dead_spans=dead))
+    if not is_silent and (seconds := np.diff(dead).sum()) > _LONGEST_DROPOUT:
+        file.cautions.append(
+            f"{seconds:,.0f} s of it, first at {dead[0, 0]:,.0f} s, hold no signal"
+        )
 
 
 def _claim_scores(path: str | os.PathLike, job: Job, files: list[str]) -> Output:

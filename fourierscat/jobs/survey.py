@@ -33,7 +33,7 @@ _WINDOWS_PER_PART = 4096
 def pack(scanned: Scanned) -> Array:
     """Return bytes for the journal."""
     with io.BytesIO() as buffer:
-        for array in scanned.starts, scanned.ends, scanned.probabilities, scanned.calls:
+        for array in vars(scanned).values():
             np.lib.format.write_array(buffer, array)
         return np.frombuffer(buffer.getvalue(), _BYTES)
 
@@ -59,9 +59,12 @@ class SurveyWriter:
 
     def _events(self) -> Iterator[tuple[str, Finished, Array]]:
         for file, found, scanned in self._scans():
-            events = events_under(self._predictor, scanned, self._rule)
-            events["high"] = np.minimum(events["high"], found.rate / 2)
-            yield file, found, events[:0] if SILENCES.intersection(found.cautions) else events
+            yield file, found, self._events_of(found, scanned)
+
+    def _events_of(self, found: Finished, scanned: Scanned) -> Array:
+        events = events_under(self._predictor, scanned, self._rule)
+        events["high"] = np.minimum(events["high"], found.rate / 2)
+        return events[:0] if SILENCES.intersection(found.cautions) else events
 
     def write_detections(self, format: str) -> None:
         output = self._batch.output
@@ -111,23 +114,33 @@ class SurveyWriter:
     def write_effort(self) -> None:
         """List every file, so that silence can be told from absence, and draw any clock times."""
         summary = self._batch.summary
-        rows = [(file, "failed", 0.0, 0, "") for file in summary.failures]
+        rows = [(file, "failed", 0.0, 0.0, 0, "") for file in summary.failures]
         effort: Counter[datetime] = Counter()
         detections: Counter[tuple[str, datetime]] = Counter()
-        for file, found, events in self._events():
+        for file, found, scanned in self._scans():
+            events = self._events_of(found, scanned)
+            seconds, live = _live_seconds(found.duration, scanned.dead_spans)
             status = "doubtful" if found.cautions else "damaged" if found.problems else "scanned"
-            rows.append((file, status, round(found.duration, 6), len(events), found.start_time))
+            rows.append(
+                (
+                    file,
+                    status,
+                    round(found.duration, 6),
+                    round(live.sum(), 6),
+                    len(events),
+                    found.start_time,
+                )
+            )
             if found.start_time:
-                seconds = np.arange(0, found.duration, 10.0)
-                for time, listened in zip(
-                    _clock_times(found, seconds), np.diff(seconds, append=found.duration)
-                ):
+                for time, listened in zip(_clock_times(found, seconds[live > 0]), live[live > 0]):
                     effort[_hour_of(time)] += listened
                 hours = map(_hour_of, _clock_times(found, events["start"]))
                 detections.update(zip(self._labels[events["class"]], hours))
             elif self._has_clock:
                 summary.notes.add("With no clock time, and so not in the picture", file)
-        columns = zip(("file", "status", "duration", "detections", "time"), zip(*sorted(rows)))
+        columns = zip(
+            ("file", "status", "duration", "listened", "detections", "time"), zip(*sorted(rows))
+        )
         facts = {
             name: np.array(values, object if isinstance(values[0], str) else None)
             for name, values in columns
@@ -176,6 +189,13 @@ class SurveyWriter:
             for file, _, events in self._events()
         )
         self._batch.summary.also_wrote.append(f"{counted(n_clips, 'clip')} in {folder.folder}")
+
+
+def _live_seconds(duration: float, dead_spans: Array) -> tuple[Array, Array]:
+    """Return where short stretches of a recording start, and the seconds of signal in each."""
+    edges = np.unique([*np.arange(0, duration, 10.0), *dead_spans.ravel(), duration])
+    is_dead = np.searchsorted(dead_spans.ravel(), edges[:-1], side="right") % 2 == 1
+    return edges[:-1], np.where(is_dead, 0, np.diff(edges))
 
 
 def _clock_times(found: Finished, seconds: Array) -> list[Any]:

@@ -23,7 +23,7 @@ from fourierscat.learn.scoring import labels_found, score_cases
 from fourierscat.learn.settings import Settings
 from fourierscat.learn.targets import as_objects, case_weights, encode_classes
 from fourierscat.learn.training import marks_to_learn, train_predictor
-from fourierscat.timeline.marks import Marks
+from fourierscat.timeline.marks import Marks, as_marks
 
 
 class SignalClassifier(Settings, ClassifierMixin, BaseEstimator):
@@ -141,6 +141,15 @@ class SignalClassifier(Settings, ClassifierMixin, BaseEstimator):
         return (
             scores if self.predictor_.lists_classes else self.predictor_.head.probabilities(scores)
         )
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of cases whose label, or whose whole list of labels, is right."""
+        if not self._predictor.lists_classes:
+            return super().score(X, y, sample_weight)
+        found = self.predict(X)
+        marks = as_marks(y, len(found)) or [Marks.of(np.ravel(each).tolist(), "y") for each in y]
+        is_right = [set(own) == set(each.known) for own, each in zip(found, marks)]
+        return float(np.average(is_right, weights=sample_weight))
 
     def decision_function(self, X: Any) -> Array:
         """Return `(cases, classes)` scores, which rank as the probabilities do.

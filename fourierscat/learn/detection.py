@@ -1,7 +1,7 @@
 """Scanning a long sound with a trained model: every window's probabilities, and the events."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -43,6 +43,8 @@ class Scanned:
     ends: Array
     probabilities: Array
     calls: Array
+    #: `(start, end)` rows, in which nothing could have been heard.
+    dead_spans: Array = field(default_factory=lambda: np.zeros((0, 2)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +133,13 @@ def _evidence(model: Predictor, batch: WindowBatch, steady: bool) -> Array:
 def joined(parts: Iterable[Scanned], keeps_windows: bool = True) -> Scanned:
     kept = slice(None) if keeps_windows else slice(0)
     fields = (
-        (each.starts[kept], each.ends[kept], each.probabilities[kept].copy(), each.calls)
+        (
+            each.starts[kept],
+            each.ends[kept],
+            each.probabilities[kept].copy(),
+            each.calls,
+            each.dead_spans,
+        )
         for each in parts
     )
     return Scanned(*map(np.concatenate, zip(*fields)))

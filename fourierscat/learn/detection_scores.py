@@ -18,6 +18,8 @@ JUDGED = np.dtype([*EVENT.descr, ("recording", "i8"), ("verdict", "i1")])
 RIGHT = 1
 WRONG = 0
 UNJUDGED = -1
+_POINT_SECONDS = 0.001  # a shorter mark is one click, which may be just beside its call
+_POINT_REACH = 0.25
 
 
 def judge(events: Array, marks: Marks, classes: list[str], recording: int) -> Array:
@@ -33,8 +35,11 @@ def judge(events: Array, marks: Marks, classes: list[str], recording: int) -> Ar
     judged = judged[np.argsort(-judged["probability"], kind="stable")]
     labels = np.array(["" if label is None else str(label) for label in marks.labels], object)
     is_free = np.ones(len(labels), bool)
+    reach = np.where(marks.ends - marks.starts < _POINT_SECONDS, _POINT_REACH, 0)
+    starts = marks.starts - reach
+    ends = marks.ends + reach
     for event in judged:
-        overlaps = np.minimum(marks.ends, event["end"]) - np.maximum(marks.starts, event["start"])
+        overlaps = np.minimum(ends, event["end"]) - np.maximum(starts, event["start"])
         near = np.flatnonzero(overlaps >= 0)
         own = near[labels[near] == classes[event["class"]]]
         if len(free := own[is_free[own]]):
@@ -73,7 +78,7 @@ class DetectionScores:
     def scores(self) -> dict[str, float | None]:
         """A figure is None where these recordings could not have given another."""
         ranking = ranking_scores(self.best, self._counts.sum(axis=0) > 0)
-        rows = [row for label, row in self.per_class.items() if label.casefold() != "background"]
+        rows = self.per_class.values()
         judgeable = [row for row in rows if row["false_per_hour"] is not None]
         n_right = sum(row["right"] for row in judgeable)
         return {
@@ -93,6 +98,8 @@ class DetectionScores:
         """Each class at `threshold`, and the threshold that would have given it the best F1."""
         rows = {}
         for index, label in enumerate(self.classes):
+            if label.casefold() == "background":  # which is never reported
+                continue
             probabilities, hits = self._ranked(index)
             n_marks = int(self._counts[:, :, index].sum())
             # In a recording that is labelled as a whole, none of its class can be found wrong.
@@ -117,10 +124,8 @@ class DetectionScores:
     def curves(self) -> dict[str, tuple[Array, Array]]:
         """Return each class's recall and precision as the threshold falls, the commonest first."""
         curves = {}
-        for index, (label, row) in sorted(
-            enumerate(self.per_class.items()), key=lambda each: -each[1][1]["labelled"]
-        ):
-            _, hits = self._ranked(index)
+        for label, row in sorted(self.per_class.items(), key=lambda each: -each[1]["labelled"]):
+            _, hits = self._ranked(self.classes.index(label))
             if row["labelled"] and row["false_per_hour"] is not None and len(hits):
                 curves[label] = (
                     np.cumsum(hits) / row["labelled"],

@@ -212,8 +212,31 @@ def with_mixtures(
         is_own=never,
         is_altered=~never,
     )
-    joined = (np.concatenate(pair) for pair in zip(vars(rows).values(), vars(mixed).values()))
-    return DetectorRows(*joined), np.concatenate([folds, folds[first]])
+    return _joined(rows, mixed), np.concatenate([folds, folds[first]])
+
+
+def with_strangers(
+    rows: DetectorRows, folds: Array, values: Array, levels: Array, weight: float
+) -> tuple[DetectorRows, Array]:
+    """Add rows of no class, in a stretch for each fold. They matter less as recordings grow."""
+    n = len(values)
+    strangers = DetectorRows(
+        values=values,
+        targets=np.zeros((n, rows.targets.shape[1]), bool),
+        weights=np.full(n, weight),
+        recordings=np.full(n, -1),
+        starts=np.zeros(n),
+        levels=levels,
+        is_own=np.zeros(n, bool),
+        is_altered=np.zeros(n, bool),
+    )
+    distinct = np.unique(folds)
+    own_folds = distinct[np.arange(n) * len(distinct) // n]
+    return _joined(rows, strangers), np.concatenate([folds, own_folds])
+
+
+def _joined(*parts: DetectorRows) -> DetectorRows:
+    return DetectorRows(*map(np.concatenate, zip(*(vars(each).values() for each in parts))))
 
 
 def _draw(rows: Array, weights: Array, size: int, rng: np.random.RandomState) -> Array:

@@ -1,6 +1,7 @@
 """Fitting a detector, and calibrating it on the windows of held-out recordings."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +13,17 @@ from sklearn.utils import check_random_state
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
 from fourierscat.core.threads import count_threads
+from fourierscat.io.notes import Notes
 from fourierscat.learn.calibration import fit_sigmoid
 from fourierscat.learn.call_shapes import call_shapes
 from fourierscat.learn.dataset import Dataset
 from fourierscat.learn.detector import Detector, class_scores, gated
-from fourierscat.learn.detector_rows import DetectorRows, detector_rows, with_mixtures
+from fourierscat.learn.detector_rows import (
+    DetectorRows,
+    detector_rows,
+    with_mixtures,
+    with_strangers,
+)
 from fourierscat.learn.folds import assign_folds
 from fourierscat.learn.head_fitting import fit_head
 from fourierscat.learn.heads import Head
@@ -31,10 +38,12 @@ _N_FOLDS = 4
 _FEWEST_GROUPS = 3  # with fewer, stretches of time are held out
 _STRETCH_SECONDS = 15
 _AROUND_GAIN = 0.7  # of the columns of a window's surroundings, beside its own
-# Recordings labelled as a whole teach little of the background, so three things stand in for it.
+_STRANGER_WEIGHT = 0.5  # of a window of made-up sound, beside a real one
+# Recordings labelled as a whole teach little of the background, so four things stand in for it.
+_UNTIMED_STRANGER_WEIGHT = 2.0  # made-up sounds that weigh more,
 _UNTIMED_LINEAR_SHARE = 0.5  # a linear ridge, which is steadier far from all landmarks,
 _CLEAR_LEVEL = 0.1  # a gate up to this level, or to that of a class that is always fainter,
-_UNKNOWN_ODDS = 3.0  # and how much commoner other sounds are in the field than in such recordings
+_UNKNOWN_ODDS = {1: 8, 3: 5.5, 20: 3}  # and how much commoner other sounds are afield, by classes
 _CLEAR_QUANTILE = 0.75  # of the levels of a class's windows
 
 
@@ -62,9 +71,13 @@ def train_detector(
     rows = detector_rows(dataset.recordings, marks, classes.tolist(), cases.weights, is_balanced)
     if not rows.targets.any():
         raise InputError("no window holds a labelled sound, so there is nothing to learn")
+    _warn_of_inseparable(rows, classes)
     rng = check_random_state(settings.random_state)
     rows, folds = with_mixtures(rows, _folds_of(rows, cases), rng)
     has_untimed = not all(each.is_timed.all() for each in marks)
+    weight = _UNTIMED_STRANGER_WEIGHT if has_untimed else _STRANGER_WEIGHT
+    values, levels = features.strangers(settings.window)
+    rows, folds = with_strangers(rows, folds, values, levels, weight)
     head: Any
     if classifier == "ridge":
         gains = np.where(features.feature_table()["around"], _AROUND_GAIN, 1)
@@ -87,6 +100,10 @@ def train_detector(
     scores = gated(held_out, rows.levels, clear_levels)
     is_real = ~rows.is_altered
     slope, offset = fit_sigmoid(scores[is_real], rows.targets[is_real], rows.weights[is_real])
+    if has_untimed:
+        offset -= math.log(
+            np.interp(len(classes), list(_UNKNOWN_ODDS), list(_UNKNOWN_ODDS.values()))
+        )
     detector = Detector(
         features=features,
         window=settings.window,
@@ -94,10 +111,22 @@ def train_detector(
         head=head,
         clear_levels=clear_levels,
         slope=slope,
-        offset=offset - (math.log(_UNKNOWN_ODDS) if has_untimed else 0),
+        offset=offset,
         shapes=call_shapes(dataset.recordings, rows, marks, classes.tolist()),
     )
     return TrainedDetector(detector, importances, *_by_recording(rows, scores, len(marks)))
+
+
+def _warn_of_inseparable(rows: DetectorRows, classes: Array) -> None:
+    by_windows = defaultdict(list)
+    for label, targets in zip(classes.tolist(), rows.targets.T):
+        by_windows[targets.tobytes()].append(str(label))
+    notes = Notes()
+    notes.add(
+        "These are only ever labelled together, so each will be reported for the others' calls",
+        *(" and ".join(labels) for labels in by_windows.values() if len(labels) > 1),
+    )
+    notes.warn_of_each()
 
 
 def _folds_of(rows: DetectorRows, cases: Targets) -> Array:

@@ -36,6 +36,8 @@ class Profile:
         )
         self._hertz = np.fft.rfftfreq(self._frame, 1 / rate)
         self._spectrum = np.zeros(len(self._hertz))
+        #: In seconds, the chunks that never change, as from a recorder that has failed.
+        self.dead_spans: list[tuple[float, float]] = []
         self._n_samples = 0
         self._mix_energy = 0.0
         self._channel_energy = 0.0
@@ -45,6 +47,8 @@ class Profile:
         n = chunk.shape[1]
         mix = _centred(mix_down(chunk)[0])
         power = _power(mix)
+        if not power:
+            self.dead_spans.append((self.seconds, (self._n_samples + n) / self.rate))
         self._n_samples += n
         self._mix_energy += n * power
         self._channel_energy += n * (

@@ -196,15 +196,20 @@ def _join(events: Array, are_one: Callable[[_Event, _Event], bool]) -> Array:
 def regroup(
     starts: Array, ends: Array, probabilities: Array, window: float, hop: float
 ) -> tuple[Array, Array, Array]:
-    """Return other windows of a recording, each with the best of those centred within it."""
+    """Return other windows of a recording, each with the best of those that lie within it."""
     last_start = max(ends[-1] - window, 0)
     new_starts = np.arange(0, last_start + TOUCHING_SECONDS, hop)
     if hop <= window and last_start - new_starts[-1] > window / 10:
         new_starts = np.append(new_starts, last_start)
     new_ends = np.minimum(new_starts + window, ends[-1])
+    firsts = np.searchsorted(starts, new_starts - TOUCHING_SECONDS)
+    lasts = np.searchsorted(ends, new_ends + TOUCHING_SECONDS)
+    # One that holds none takes the nearest.
     centres = (starts + ends) / 2
-    firsts = np.searchsorted(centres, new_starts).clip(max=len(centres) - 1)
-    lasts = np.maximum(np.searchsorted(centres, new_ends), firsts + 1)
+    nearest = np.searchsorted((centres[1:] + centres[:-1]) / 2, (new_starts + new_ends) / 2)
+    is_empty = lasts <= firsts
+    firsts[is_empty] = nearest[is_empty]
+    lasts[is_empty] = nearest[is_empty] + 1
     return (
         new_starts,
         new_ends,

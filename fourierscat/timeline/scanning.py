@@ -77,6 +77,10 @@ class OnePass(ABC):
     ) -> Iterator[SoundBatch]:
         """`rehearsing` may ask for "noisy" and for "decoys"."""
 
+    @abstractmethod
+    def strangers(self, window: float) -> tuple[Array, Array]:
+        """Return the features and the levels of windows of made-up sounds, to learn to ignore."""
+
 
 def scan(
     transformers: Sequence[SignalTransformer],

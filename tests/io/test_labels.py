@@ -146,7 +146,7 @@ def test_a_selection_has_the_sound_of_its_own_channels(tmp_path):
     assert heard(load_labelled(path)) == [("low", 1, 1), ("high", 6, 1), ("both", 1.5, 1)]
     saved(path, raven("2,1,2,wren,high", more="Common Name,Confidence"))
     assert heard(load_labelled(path)) == [("wren", 2, 1)]
-    assert "from channel 2, not the mix" in said(load_labelled(path))
+    assert "other presets only channel 2" in said(load_labelled(path))
     saved(path, raven("1,1,2,wren,w,.9,a.wav,1", more=BIRDNET))
     assert heard(load_labelled(path)) == [("wren", 3, 1)]
     with pytest.raises(fs.InputError, match=r"line 2: .*channel 4"):

@@ -13,6 +13,7 @@ import fourierscat as fs
 from fourierscat.cli.main import main
 from fourierscat.io.start_times import start_time
 from fourierscat.jobs.detect import find_calls, find_detections
+from fourierscat.jobs.labelled import load_labelled
 from tests.jobs.conftest import read_rows
 from tests.sounds import write_wav
 
@@ -83,6 +84,40 @@ def test_two_species_at_once_are_both_found_and_a_stranger_is_not(detector, nigh
 
     cli("predict", detector, night, "-o", tmp_path / "p.csv")
     assert sorted(row["label"] for row in read_rows(tmp_path / "p.csv")) == ["", "owl", "wren"]
+
+
+def test_a_dead_recorder_is_no_effort(detector, tmp_path, cli):
+    write_wav(tmp_path / "in/a.wav", np.pad(scene(20, [(2, "owl")]), (0, 100 * RATE)))
+    write_wav(tmp_path / "in/b.wav", np.zeros(30 * RATE))
+    assert "hold no signal" in cli(
+        "predict", detector, tmp_path / "in", "-o", tmp_path / "d.csv", "--window"
+    )
+    partly, wholly = read_rows(tmp_path / "d.csv.files.csv")
+    assert 20 <= float(partly["listened"]) < 37
+    assert (float(wholly["duration"]), float(wholly["listened"])) == (30, 0)
+
+
+def test_a_longer_window_has_only_the_calls_within_it(detector):
+    sound = fs.Clip(scene(15, [(5.6, "wren")]), RATE)
+    assert find_detections(fs.load(detector), sound, window=3, merge=False)["start"].tolist() == [
+        3,
+        4.5,
+    ]
+
+
+def test_a_call_that_two_people_marked_is_one_call(season, tmp_path):
+    rows = [f"{season}/0.wav,{times},owl" for times in ("5,5.3", "5.02,5.3", "5.2,5.5")]
+    (tmp_path / "t.csv").write_text("\n".join(["file,start,end,label", *rows]))
+    with pytest.warns(fs.DataWarning, match="Counted once.*line 3"):
+        assert len(load_labelled(tmp_path / "t.csv").labels) == 2
+
+
+def test_species_that_are_always_together_are_named(season):
+    files = [season / f"{take}.wav" for take in (3, 4, 2)]
+    labels = [["owl", "wren"], ["owl", "wren"], []]
+    with pytest.warns(fs.DataWarning, match="only ever labelled together.*: owl and wren"):
+        model = fs.preset("birds").fit(files, labels)
+    assert model.score(files[:2], [["wren", "owl"], ["owl"]]) == 0.5
 
 
 def test_thirty_calls_are_thirty_detections_also_across_two_passes(detector):
@@ -216,6 +251,11 @@ def test_a_released_model_still_scans_and_says_once_to_train_again(night, tmp_pa
             "20240412_053000.WAV",
             b"Timestamp: 2023-01-02T03:04:05+02:00",
             "2023-01-02T03:04:05+02:00",
+        ),
+        (
+            "20240412_093000.WAV",
+            b"Timestamp: 2024-04-12 05:30:00-4:00",
+            "2024-04-12T05:30:00-04:00",
         ),
         ("20241345_053000.WAV", None, ""),
         ("XC202404120530001.mp3", None, ""),

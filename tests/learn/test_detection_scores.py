@@ -23,6 +23,11 @@ def test_unknown_sounds_and_labels_with_no_time_make_none_wrong():
     assert found["verdict"].tolist() == [RIGHT, UNJUDGED, UNJUDGED]
 
 
+def test_a_point_just_before_a_call_marks_it():
+    found = judged([(10, 10, "owl"), (20, 20, "owl")], (10.04, 10.4, 0, 0.9), (20.5, 21, 0, 0.8))
+    assert found["verdict"].tolist() == [RIGHT, WRONG]
+
+
 def scores(marks, found, best):
     names = list(map(str, range(len(marks))))
     marks = [Marks.of(each, "") for each in marks]

@@ -63,7 +63,7 @@ def in_real_time(annotations: Sequence[Annotation], notes: Notes) -> list[Annota
     if file.n_channels > 1:
         for channel in sorted({each.channels for each in found} - {()}):
             numbers = listed(number + 1 for number in channel)
-            remark = f"Excerpts are from channel {numbers}, not the mix, which a detector hears, in"
+            remark = f"The birds preset hears the mix, and other presets only channel {numbers}, of"
             notes.add(remark, file.path)
     return found
 
