@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from fourierscat.learn.classifier import SignalClassifier as SignalClassifier
     from fourierscat.learn.model_file import load as load
     from fourierscat.learn.model_file import save as save
+    from fourierscat.learn.regressor import SignalRegressor as SignalRegressor
     from fourierscat.lightwaves.transformer import LightWaveS as LightWaveS
     from fourierscat.presets import preset as preset
     from fourierscat.timeline.stream import Stream as Stream
@@ -43,6 +44,7 @@ _HOMES = {
     "MorletBank": "fourier.bank",
     "ShortSignalWarning": "core.errors",
     "SignalClassifier": "learn.classifier",
+    "SignalRegressor": "learn.regressor",
     "Stream": "timeline.stream",
     "Wavelet": "fourier.wavelets",
     "load": "learn.model_file",

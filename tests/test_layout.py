@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import fourierscat as fs
+from fourierscat.learn.model import SignalModel
 
 ROOT = Path(fs.__file__).parent
 TREES = {
@@ -103,7 +104,7 @@ def test_memory_is_reached_by_address_only_in_two_places():
 def test_a_classifiers_public_methods_are_those_of_the_manual():
     public = {
         name
-        for name, value in vars(fs.SignalClassifier).items()
+        for name, value in (vars(fs.SignalClassifier) | vars(SignalModel)).items()
         if callable(value) and name[0] != "_"
     }
     assert {name for name in public if not name.endswith("_request")} == {

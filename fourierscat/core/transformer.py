@@ -106,6 +106,15 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
         """Return a copy, unpruned, that reads nothing above `top` Hz. It may raise `NoBand`."""
         return self
 
+    @property
+    def mixes_channels(self) -> bool:
+        """Whether columns read several channels, so that a selection ends up reading them all."""
+        return False
+
+    def focused_on(self, channels: Array, signals: Signals) -> Self:
+        """Return a copy, unpruned, with as many columns on these channels as it can offer."""
+        return self
+
     def resolutions(self) -> Array:
         """Return, for each column, the smallest difference that says anything of a signal."""
         return np.zeros(self.n_columns_)

@@ -23,7 +23,7 @@ from fourierscat.learn.predictor import Predictor
 from fourierscat.learn.preparing import prepare
 from fourierscat.learn.settings import can_detect
 from fourierscat.learn.targets import as_objects, encode, encode_classes
-from fourierscat.learn.training import held_out_probabilities, marks_to_learn, train_predictor
+from fourierscat.learn.training import held_out_answers, marks_to_learn, train_predictor
 
 
 def cross_validate(
@@ -56,7 +56,7 @@ def cross_validate(
     position = {label: index for index, label in enumerate(classes.tolist())}
     for fitted, test in tests:
         known = np.array([position[label] for label in fitted.classes_.tolist()])
-        probabilities[np.ix_(test, known)] = held_out_probabilities(
+        probabilities[np.ix_(test, known)] = held_out_answers(
             fitted.predictor_, dataset.subset(test)
         )
     rows = np.sort(np.concatenate([test for _, test in folds.splits]))

@@ -2,4 +2,5 @@
 
 # These are here so that `--help` need not import scikit-learn.
 CLASSIFIERS = ("ridge", "forest", "logistic")
+REGRESSORS = ("ridge", "forest")
 SELECTORS = ("ridge", "anova-mrmr", None)

@@ -47,6 +47,22 @@ class Card:
             raise InputError("what it says of its training makes no sense")
 
 
+@dataclass(frozen=True)
+class ChannelGains:
+    """Channels, the most useful first, with a quick model's held-out score up to each.
+
+    A score is an accuracy or, for a regression, R².
+    """
+
+    channels: list[int]
+    scores: list[float]
+
+    def check(self, n_channels: int) -> None:
+        is_typed = all(type(each) is int and 0 <= each < n_channels for each in self.channels)
+        if not (is_typed and np.array(self.scores, float).shape == (len(self.channels),)):
+            raise InputError("what it says of its channels makes no sense")
+
+
 def fingerprints_of(cases: Iterable[Any]) -> Array:
     """Return a number for each file or `Clip`, by which a copy is known. Series have none."""
     if isinstance(cases, np.ndarray):

@@ -13,16 +13,26 @@ from fourierscat.fourier.invariants import symbol_of
 from fourierscat.fourier.joint import JointScattering
 from fourierscat.fourier.transformer import FourierScattering
 from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.regressor import SignalRegressor
 from fourierscat.lightwaves.transformer import LightWaveS
 
 #: The only classes that a file can name. scikit-learn's are imported only if it does.
 _OURS = {
     each.__name__: each
-    for each in (SignalClassifier, FourierScattering, JointScattering, CallScattering, LightWaveS)
+    for each in (
+        SignalClassifier,
+        SignalRegressor,
+        FourierScattering,
+        JointScattering,
+        CallScattering,
+        LightWaveS,
+    )
 }
 _SCIKIT_LEARNS = {
     "RandomForestClassifier": "sklearn.ensemble",
     "ExtraTreesClassifier": "sklearn.ensemble",
+    "RandomForestRegressor": "sklearn.ensemble",
+    "ExtraTreesRegressor": "sklearn.ensemble",
     "LogisticRegression": "sklearn.linear_model",
 }
 

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a head. It cannot go in a model file."""
+"""Any scikit-learn classifier or regressor as a head. It cannot go in a model file."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -24,6 +24,8 @@ class EstimatorHead(Votes):
 
     def scores(self, values: Array) -> Array:
         standard = self.standardizer(values)
+        if self.n_classes == 1:  # a regressor
+            return np.reshape(self.estimator.predict(standard), (-1, 1))
         if hasattr(self.estimator, "predict_proba"):
             return self.estimator.predict_proba(standard) - 1 / self.n_classes
         decisions = decisions_of(self.estimator, standard, self.n_classes)

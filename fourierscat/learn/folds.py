@@ -41,6 +41,11 @@ def groups_per_class(y: Array, groups: Array) -> Array:
     return np.bincount(np.unique(np.stack([y, groups]), axis=1)[0])
 
 
+def can_hold_out_groups(y: Array, groups: Array | None) -> bool:
+    """A class within one group can never be guessed from the others, which teaches nothing."""
+    return groups is not None and bool(np.median(groups_per_class(y, groups)) > 1)
+
+
 def stratified_sample(y: Array, size: int, rng: np.random.RandomState) -> Array:
     """Draw up to `size` cases, in ascending order, with no class left out."""
     if len(y) <= size:

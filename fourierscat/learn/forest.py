@@ -41,7 +41,10 @@ class ForestHead(Votes):
         leaves, which = np.unique(votes, axis=0, return_inverse=True)
         features[is_leaf] = -1
         lefts[is_leaf] = which.ravel()
-        leaves = leaves / leaves.sum(axis=1, keepdims=True, dtype=float)
+        if leaves.shape[1] == 1:  # a regression's, of which `scores` takes 1 off again
+            leaves = leaves.astype(float) + 1
+        else:
+            leaves = leaves / leaves.sum(axis=1, keepdims=True, dtype=float)
         return cls(
             standardizer.mean, standardizer.gain, roots, features, thresholds, lefts, rights, leaves
         )

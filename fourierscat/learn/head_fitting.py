@@ -1,6 +1,7 @@
 """Fitting a head to some columns of a dataset."""
 
 import warnings
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,9 @@ from fourierscat.learn.standardizer import Standardizer, standardize
 from fourierscat.learn.targets import Targets
 
 _N_TREES = 300
+_N_REGRESSION_TREES = 100
+_SMALLEST_LEAF = 3
+_ANY_DISTANCE = 1e30
 _CALIBRATION_FOLDS = 3
 
 
@@ -33,7 +37,8 @@ def fit_head(
     n_threads: int,
 ) -> tuple[Head, Array]:
     """Return a head for these columns, and each one's importance."""
-    rows = _targets_of_rows(dataset, targets)
+    rows = targets_of_rows(dataset, targets)
+    is_regression = targets.numbers is not None
     values = dataset.values(columns)
     standardizer = Standardizer.of(values, rows.weights, dataset.resolutions(columns))
     standard, distances = standardize(
@@ -41,14 +46,19 @@ def fit_head(
     )
 
     def linear(coefficients: Array, intercepts: Array) -> LinearHead:
-        farthest = max(float(distances.max()), 1.0)
+        # A machine that is worse than any seen must not be given the mean of all lives.
+        farthest = _ANY_DISTANCE if is_regression else max(float(distances.max()), 1.0)
         coefficients = np.ascontiguousarray(coefficients)
         return LinearHead(standardizer.mean, standardizer.gain, coefficients, intercepts, farthest)
 
     if classifier == "ridge":
-        coefficients, intercepts, held_out = fit_ridge(standard, rows.y, rows.weights, rows.groups)
-        head = calibrated(linear(coefficients, intercepts), dataset.pool(held_out), targets)
+        coefficients, intercepts, held_out = fit_ridge(standard, rows)
+        head = linear(coefficients, intercepts)
+        if not is_regression:
+            head = calibrated(head, dataset.pool(held_out), targets)
         return head, np.linalg.norm(head.coefficients, axis=1)
+    if is_regression:
+        return _fit_regressor(classifier, standardizer, standard, rows, seed, n_threads)
 
     from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
     from sklearn.linear_model import LogisticRegression
@@ -61,19 +71,50 @@ def fit_head(
         sides = np.array([-0.5, 0.5]) if n_classes == 2 else 1
         head = linear(fitted.coef_.T * sides, fitted.intercept_ * sides)
         return head, np.linalg.norm(head.coefficients, axis=1)
-    head = EstimatorHead(standardizer, fitted, n_classes)
+    return _users_head(fitted, standardizer, standard, rows.y)
+
+
+def _users_head(
+    fitted: Any, standardizer: Standardizer, values: Array, y: Array
+) -> tuple[Head, Array]:
+    head = EstimatorHead(standardizer, fitted, y.max() + 1)
     if not hasattr(fitted, "predict_proba"):
-        unweighted = Targets(rows.y, np.ones(len(rows.y)), None)
-        head = calibrated(head, _held_out_decisions(fitted, standard, rows.y), unweighted)
+        unweighted = Targets(y, np.ones(len(y)), None)
+        head = calibrated(head, _held_out_decisions(fitted, values, y), unweighted)
     return head, getattr(fitted, "feature_importances_", standardizer.gain > 0)
 
 
-def _targets_of_rows(dataset: Dataset, targets: Targets) -> Targets:
+def targets_of_rows(dataset: Dataset, targets: Targets) -> Targets:
     """A case's windows share its weight, and are held out together."""
     rows = targets[dataset.cases]
     weights = dataset.weights * rows.weights
     groups = dataset.cases if rows.groups is None and dataset.has_windows else rows.groups
-    return Targets(rows.y, weights / weights.mean(), groups)
+    return replace(rows, weights=weights / weights.mean(), groups=groups)
+
+
+def _fit_regressor(
+    regressor: Any,
+    standardizer: Standardizer,
+    values: Array,
+    rows: Targets,
+    seed: int,
+    n_threads: int,
+) -> tuple[Head, Array]:
+    from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
+
+    if regressor == "forest":
+        regressor = RandomForestRegressor(
+            _N_REGRESSION_TREES,
+            min_samples_leaf=_SMALLEST_LEAF,
+            max_features="sqrt",
+            random_state=seed,
+            n_jobs=n_threads,
+        )
+    fitted = _fit_estimator(regressor, values, rows, seed, n_threads)
+    importances = getattr(fitted, "feature_importances_", standardizer.gain > 0)
+    if type(fitted) in (RandomForestRegressor, ExtraTreesRegressor):
+        return ForestHead.of(fitted, standardizer), importances
+    return EstimatorHead(standardizer, fitted, 1), importances
 
 
 def _fit_estimator(classifier: Any, values: Array, rows: Targets, seed: int, n_threads: int) -> Any:
@@ -92,7 +133,8 @@ def _fit_estimator(classifier: Any, values: Array, rows: Targets, seed: int, n_t
     weighing = {"sample_weight": rows.weights} if takes_weights else {}
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The number of unique classes")
-        return clone(classifier).fit(values, rows.y, **weighing)
+        y = rows.y if rows.numbers is None else rows.numbers
+        return clone(classifier).fit(values, y, **weighing)
 
 
 def _held_out_decisions(fitted: Any, values: Array, y: Array) -> Array:

@@ -2,17 +2,24 @@
 
 from typing import Any
 
+import numpy as np
+
 from fourierscat.core.errors import check_integer
 from fourierscat.core.limits import MAX_OCTAVES
 
 _VERSION_1_BASE_RATE = 48_000
+_WHOLE_SPAN = (0, 16)  # as version 3 counts it
 
 
 def brought_up_to_date(saved: dict[str, Any], version: int) -> dict[str, Any]:
     if version < 2:
         saved = _from_version_1(saved)
     if version < 3:  # such a model scans with its softmax, and says nothing of its training
-        saved = saved | {"detector": None, "lists_classes": False, "card": None}
+        parts = "detector", "card", "scale", "channel_gains", "cutting"
+        saved = saved | dict.fromkeys(parts) | {"lists_classes": False}
+        for features in saved.get("features", [saved]):
+            if drawn := features["state"].get("drawn"):  # every path pooled the whole case
+                drawn["spans"] = np.tile(_WHOLE_SPAN, (len(drawn["dilations"]), 1))
     return saved
 
 

@@ -15,8 +15,7 @@ from fourierscat.core.samples import Array
 from fourierscat.core.transformer import SignalTransformer
 from fourierscat.core.version import __version__
 from fourierscat.io.files import atomic_write
-from fourierscat.learn.card import Card
-from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.card import Card, ChannelGains
 from fourierscat.learn.detector import Detector
 from fourierscat.learn.encoding import decode_value, encode_value
 from fourierscat.learn.forest import ForestHead
@@ -24,19 +23,29 @@ from fourierscat.learn.kernel import KernelHead
 from fourierscat.learn.lengths import Lengths
 from fourierscat.learn.linear import LinearHead
 from fourierscat.learn.migrations import brought_up_to_date
+from fourierscat.learn.model import SignalModel
 from fourierscat.learn.predictor import Predictor
 from fourierscat.learn.settings import check_settings
-from fourierscat.learn.targets import as_objects
+from fourierscat.learn.targets import Scale, as_objects
 from fourierscat.sound.hearing import Hearing
+from fourierscat.timeline.cutting import Cutting
 from fourierscat.timeline.events import CallShapes
 
 FORMAT_VERSION = 3
 _PLAIN_DETECTOR_FIELDS = ("window", "hop", "clear_levels", "slope", "offset")
+_PLAIN_PARTS: dict[str, Any] = {
+    "hearing": Hearing,
+    "lengths": Lengths,
+    "card": Card,
+    "scale": Scale,
+    "channel_gains": ChannelGains,
+    "cutting": Cutting,
+}
 _DOCUMENT = "model.json"
 _HEADS: dict[str, Any] = {"linear": LinearHead, "forest": ForestHead, "kernel": KernelHead}
 
 
-def save(model: SignalClassifier | SignalTransformer, path: str | os.PathLike) -> None:
+def save(model: SignalModel | SignalTransformer, path: str | os.PathLike) -> None:
     """Write a fitted classifier or transformer, replacing `path` only once the file is whole."""
     arrays: list[Array] = []
     document = {
@@ -85,7 +94,7 @@ def load(path: str | os.PathLike) -> Any:
 
 
 def _fitted(model: Any) -> dict[str, Any]:
-    if not isinstance(model, SignalClassifier | SignalTransformer):
+    if not isinstance(model, SignalModel | SignalTransformer):
         raise InputError(f"cannot save a {type(model).__name__}: it is not a fourierscat estimator")
     model._check_fitted()
     if isinstance(model, SignalTransformer):
@@ -102,11 +111,9 @@ def _fitted(model: Any) -> dict[str, Any]:
         **({"head": None} if is_detectors else _head_fields(predictor.head)),
         "importances": model.feature_importances_,
         "channel_names": model.channel_names_,
-        "hearing": predictor.hearing and asdict(predictor.hearing),
-        "lengths": predictor.lengths and asdict(predictor.lengths),
+        **{name: (part := getattr(predictor, name)) and asdict(part) for name in _PLAIN_PARTS},
         "detector": detector and _detector_fields(detector),
         "lists_classes": predictor.lists_classes,
-        "card": predictor.card and asdict(predictor.card),
     }
 
 
@@ -156,13 +163,13 @@ def _restore(saved: dict[str, Any]) -> Any:
     head = detector.head if saved["head"] is None else _HEADS[saved["head"]](**saved["weights"])
     if not lists_classes:
         head.check(n_features, len(classes))
-    card = saved["card"] and Card(**saved["card"])
-    if card is not None:
-        card.check(len(classes))
-    hearing = saved["hearing"] and Hearing(**saved["hearing"])
-    lengths = saved["lengths"] and Lengths(**saved["lengths"])
-    for part in filter(None, [hearing, lengths]):
-        part.check()
+    parts = {name: saved[name] and kind(**saved[name]) for name, kind in _PLAIN_PARTS.items()}
+    sizes = {"card": [len(classes)], "channel_gains": [max(each.n_channels_ for each in features)]}
+    for name, part in parts.items():
+        if part is not None:
+            part.check(*sizes.get(name, ()))
+    if model._is_regression != (parts["scale"] is not None):
+        raise InputError("it is part classifier and part regressor")
     check_settings(model)
     model.predictor_ = Predictor(
         classes=classes,
@@ -172,11 +179,9 @@ def _restore(saved: dict[str, Any]) -> Any:
         window=model.window,
         hop=model.hop,
         weighting=model.weighting,
-        hearing=hearing,
-        lengths=lengths,
         detector=detector,
         lists_classes=lists_classes,
-        card=card,
+        **parts,
     )
     return _name_channels(model, saved["channel_names"])
 

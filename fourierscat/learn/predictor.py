@@ -12,15 +12,19 @@ from fourierscat.core.samples import Array
 from fourierscat.core.signals import Signals
 from fourierscat.core.sources import Source
 from fourierscat.core.transformer import Band, SignalTransformer, array_rate, band_of
-from fourierscat.learn.card import Card
+from fourierscat.learn.card import Card, ChannelGains
 from fourierscat.learn.detector import Detector
 from fourierscat.learn.heads import Head
 from fourierscat.learn.lengths import Lengths
+from fourierscat.learn.targets import Scale
 from fourierscat.sound.hearing import Hearing
+from fourierscat.timeline.cutting import Cutting
 from fourierscat.timeline.scanning import WindowBatch, Windowing, scan
 
 #: As a `window`: whole cases, but each is met at the length that was learned from.
 AUTO = "auto"
+#: What a regression calls its output.
+NUMBER = "value"
 _ROWS_PER_BATCH = 256  # their float64 copy stays in cache
 
 
@@ -34,11 +38,14 @@ class Predictor:
     hop: float | None
     weighting: str
     hearing: Hearing | None = None  # for sound
-    lengths: Lengths | None = None  # if the window is `AUTO`
+    lengths: Lengths | None = None  # of series, or of sounds if the window is `AUTO`
     detector: Detector | None = None
     #: Whether a case may hold several classes or none. The detector then does all of the work.
     lists_classes: bool = False
     card: Card | None = None
+    scale: Scale | None = None  # for a regression, whose one class is `NUMBER`
+    channel_gains: ChannelGains | None = None
+    cutting: Cutting | None = None  # if its cases were cut from logs
     origins: Sequence[int] = ()  # the place of each of `features` among those that training had
 
     @cached_property
@@ -71,6 +78,12 @@ class Predictor:
         if self.window != AUTO:
             return self.window
         return None if self.lengths is None else self.lengths.window
+
+    def answers(self, scores: Array) -> Array:
+        """Return `(cases, classes)` probabilities, or a regression's one column of numbers."""
+        if self.scale is not None:
+            return self.scale.to_numbers(scores)[:, np.newaxis]
+        return scores if self.lists_classes else self.head.probabilities(scores)
 
     def score_rows(self, tables: list[Array]) -> Array:
         """Score features, given as one table per transformer."""

@@ -25,12 +25,17 @@ _ENOUGH_HELD_OUT = 100  # cases, after which no more folds are run
 
 
 def select_and_fit(
-    settings: Settings, classifier: Any, dataset: Dataset, targets: Targets, ranks: Ranks
+    settings: Settings,
+    classifier: Any,
+    dataset: Dataset,
+    offered: Array,
+    targets: Targets,
+    ranks: Ranks,
 ) -> tuple[Array, Head, Array]:
-    """Return the columns kept, a head for them, and their importances."""
+    """Return the columns kept of those `offered`, a head for them, and their importances."""
     rng = check_random_state(settings.random_state)
-    held_out = _folds_to_hold_out(settings, dataset, targets)
-    columns, *columns_by_fold = _select(settings, dataset, targets.y, held_out, rng, ranks)
+    held_out = _folds_to_hold_out(settings, len(offered), targets)
+    columns, *columns_by_fold = _select(settings, dataset, offered, targets, held_out, rng, ranks)
     if not len(columns):
         raise InputError("every feature is the same for all cases, so there is nothing to learn")
     fit = partial(
@@ -57,16 +62,18 @@ def select_and_fit(
 def _select(
     settings: Settings,
     dataset: Dataset,
-    y: Array,
+    offered: Array,
+    targets: Targets,
     held_out: list[Array],
     rng: np.random.RandomState,
     ranks: Ranks,
 ) -> list[Array]:
     """Return the columns chosen on all cases, and then those chosen without each held-out fold."""
     if settings.selector is None:
-        return [np.arange(dataset.n_columns)]
+        return [offered]
     selector = selector_named(settings.selector)
-    row_y = y[dataset.cases]
+    of_rows = targets[dataset.cases]
+    row_y = of_rows.y
     seen = [
         np.arange(len(row_y)),
         *(np.flatnonzero(~is_held[dataset.cases]) for is_held in held_out),
@@ -75,10 +82,12 @@ def _select(
         lambda: [rows[stratified_sample(row_y[rows], selector.most_rows, rng)] for rows in seen]
     )
     n_threads = count_threads(settings.n_jobs)
-    return select(dataset, row_y, samples, selector, settings.n_features, ranks, n_threads)
+    return select(
+        dataset, of_rows, offered, samples, selector, settings.n_features, ranks, n_threads
+    )
 
 
-def _folds_to_hold_out(settings: Settings, dataset: Dataset, targets: Targets) -> list[Array]:
+def _folds_to_hold_out(settings: Settings, n_offered: int, targets: Targets) -> list[Array]:
     """Return masks of cases to hide from a second selection, and to correct confidence on.
 
     Columns picked from thousands fit even random labels, under leave-one-out too. Far past
@@ -87,8 +96,9 @@ def _folds_to_hold_out(settings: Settings, dataset: Dataset, targets: Targets) -
     y = targets.y
     if not (
         settings.selector is not None
+        and targets.numbers is None
         and settings.classifier in ("ridge", "logistic")
-        and settings.n_features < dataset.n_columns
+        and settings.n_features < n_offered
         and _FEWEST_CASES <= len(y) <= 2 * selector_named(settings.selector).most_rows
     ):
         return []

@@ -1,4 +1,4 @@
-"""Ridge classification, with its penalty chosen on held-out scores."""
+"""Ridge regression, of numbers or of classes, with its penalty chosen on held-out scores."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fourierscat.core.samples import Array
-from fourierscat.learn.folds import assign_folds, groups_per_class
+from fourierscat.learn.folds import assign_folds, can_hold_out_groups
+from fourierscat.learn.targets import Targets
 
 _ALPHAS = np.logspace(-3, 5, 13)
 _MOST_FOLDS = 5
@@ -59,15 +60,14 @@ class _Decomposition:
         return scores
 
 
-def _leave_groups_out(
-    values: Array, targets: Array, weights: Array, groups: Array
-) -> Callable[[float], Array]:
+def _leave_groups_out(values: Array, rows: Targets) -> Callable[[float], Array]:
     """Hold out whole groups: a window is too easy to guess from the others of its recording."""
-    fold_of_row = assign_folds(targets.argmax(axis=1), groups, _MOST_FOLDS)
+    targets = rows.matrix
+    fold_of_row = assign_folds(rows.y, rows.groups, _MOST_FOLDS)
     folds = []
     for fold in range(fold_of_row.max() + 1):
         held = fold_of_row == fold
-        fit = _Decomposition.of(values[~held], targets[~held], weights[~held])
+        fit = _Decomposition.of(values[~held], targets[~held], rows.weights[~held])
         mapped = (values[held] - fit.centre) @ (fit.design.T @ fit.left)
         folds.append((held, mapped, fit.projected, fit.squares, fit.prior))
 
@@ -80,18 +80,13 @@ def _leave_groups_out(
     return scores
 
 
-def fit_ridge(
-    values: Array, y: Array, weights: Array, groups: Array | None
-) -> tuple[Array, Array, Array]:
+def fit_ridge(values: Array, rows: Targets) -> tuple[Array, Array, Array]:
     """Return the coefficients, the intercepts, and each row's scores when it was held out."""
-    targets = (y[:, None] == np.arange(y.max() + 1)).astype(float)
+    targets = rows.matrix
+    weights = rows.weights
     fit = _Decomposition.of(values, targets, weights)
-    # A class within one group can never be guessed from the others, which says nothing of alpha.
-    can_hold_out = groups is not None and np.median(groups_per_class(y, groups)) > 1
-    if groups is not None and can_hold_out:
-        held_out = _leave_groups_out(values, targets, weights, groups)
-    else:
-        held_out = fit.leave_one_out()
+    is_grouped = can_hold_out_groups(rows.y, rows.groups)
+    held_out = _leave_groups_out(values, rows) if is_grouped else fit.leave_one_out()
     errors = [weights @ ((held_out(alpha) - targets) ** 2).sum(axis=1) for alpha in _usable(fit)]
     alpha = _usable(fit)[np.argmin(errors)]
     return *fit.solve(alpha), held_out(alpha)

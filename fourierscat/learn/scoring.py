@@ -22,17 +22,19 @@ from fourierscat.sound.profile import Profile, listen_to
 _IN_DOUBT = "The label is in doubt, as"
 _TOO_SHORT = "it is much shorter than what the model was trained on"
 _PARTS_DISAGREE = "it was scored as the mean of its parts, and one of them is of another class"
+_TOO_LONG = "it is much longer than what the model was trained on"
+_AVERAGED = "it was scored as the mean of its parts"
+_BY_WINDOW = "predict --window gives each part's own"
 _SURE = 0.75
 
 
 def score_cases(model: Predictor, signals: Signals, n_jobs: int | None) -> Array:
-    """Return `(cases, classes)` scores, which `model.head.probabilities` takes.
-
-    Those of a model that lists classes are probabilities already.
-    """
+    """Return `(cases, classes)` scores, which `model.answers` takes."""
     if model.hearing is None and model.window in (None, AUTO):
         if model.lengths is None or model.lengths.suit(signals):
             return model.score_whole(signals)
+        if model.window is None:
+            return _score_whole_with_a_word(model, signals, model.lengths)
         return _score_in_pieces(model, signals, model.lengths)
     is_of_arrays = model.window is None and model.hearing is not None and model.hearing.rate is None
     if is_of_arrays and all(isinstance(case, np.ndarray) for case in signals):
@@ -112,9 +114,18 @@ def _score_in_windows(
     for batch, scores in model.score_windows(source, window, hop, n_threads):
         pool.add(np.zeros(len(scores), int), scores, batch.weights, batch.evidence)
         if model.window == AUTO:  # those who ask for windows expect them to differ
-            peaks = np.maximum(peaks, model.head.probabilities(scores).max(axis=0))
+            peaks = np.maximum(peaks, model.answers(scores).max(axis=0))
     (mean,) = pool.means()
     return mean, _is_outvoted(peaks, mean)
+
+
+def _score_whole_with_a_word(model: Predictor, signals: Signals, lengths: Lengths) -> Array:
+    notes = Notes()
+    for index, case in enumerate(signals):
+        if lengths.is_too_long(np.asarray(case).shape[1]):
+            notes.add(f"{_IN_DOUBT} {_TOO_LONG}, and was taken whole", f"case {index}")
+    notes.warn_of_each()
+    return model.score_whole(signals)
 
 
 def _score_in_pieces(model: Predictor, signals: Signals, lengths: Lengths) -> Array:
@@ -132,10 +143,11 @@ def _score_in_pieces(model: Predictor, signals: Signals, lengths: Lengths) -> Ar
     pool = ScorePool(len(signals), len(model.classes))
     pool.add(np.repeat(np.arange(len(signals)), counts), scores, np.ones(len(scores)))
     means = pool.means()
-    peaks = np.maximum.reduceat(model.head.probabilities(scores), np.cumsum(counts) - counts)
-    for index in range(len(means)):
-        if _is_outvoted(peaks[index], means[index]):
-            notes.add(f"{_IN_DOUBT} {_PARTS_DISAGREE}", f"case {index}")
+    peaks = np.maximum.reduceat(model.answers(scores), np.cumsum(counts) - counts)
+    for index in np.flatnonzero(counts > 1).tolist():
+        is_outvoted = _is_outvoted(peaks[index], means[index])
+        cause = _PARTS_DISAGREE if is_outvoted else _AVERAGED
+        notes.add(f"{_IN_DOUBT} {_TOO_LONG}: {cause} ({_BY_WINDOW})", f"case {index}")
     notes.warn_of_each()
     return means
 
@@ -157,7 +169,7 @@ def _score_plain_sounds(model: Predictor, signals: Signals) -> Array:
 
 def _is_outvoted(peaks: Array, scores: Array) -> bool:
     """Whether some part was sure of a class that the mean `scores` reject."""
-    return bool(np.delete(peaks, scores.argmax()).max() > _SURE)
+    return bool(np.delete(peaks, scores.argmax()).max(initial=0) > _SURE)
 
 
 def _rate_in_doubt(model: Predictor) -> list[str]:

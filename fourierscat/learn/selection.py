@@ -13,6 +13,7 @@ from fourierscat.core.samples import Array
 from fourierscat.core.threads import ordered_map
 from fourierscat.learn.dataset import Dataset
 from fourierscat.learn.standardizer import standardized_columns
+from fourierscat.learn.targets import Targets
 
 _SHARD_COLUMNS = 4 * 4032  # four LightWaveS channels; the same however many ranks share them
 _FEWEST_COLUMNS_PER_KEPT = 8  # in a shard, so that each round leaves far fewer
@@ -21,7 +22,7 @@ _RIDGE_SURPLUS = 2  # of each shard's shortlist, over the number kept
 _STRIP = 512  # columns whose sums stay in cache
 _PERFECT_SCORE = 1e30
 _DROPPED_SHARE = 0.15
-_RIDGE_PER_COLUMN = 10.0
+_RIDGE_PER_COLUMN = 30.0
 
 ColumnReader = Callable[[Array], Array]
 
@@ -93,12 +94,11 @@ def mrmr(values: Array, relevance: Array, n: int) -> Array:
     return np.sort(chosen)
 
 
-def eliminate(values: Array, y: Array, n: int) -> Array:
+def eliminate(values: Array, targets: Array, n: int) -> Array:
     """Refit a ridge, dropping the columns of smallest weight each time, until `n` are left."""
     columns, varies = standardized_columns(values)
     alive = np.flatnonzero(varies)
-    targets = (y[:, None] == np.unique(y)).astype(np.float32)
-    targets -= targets.mean(axis=0)
+    targets = (targets - targets.mean(axis=0)).astype(np.float32)
     if len(alive) <= n:
         return alive
     # The dual form: one Gram matrix of cases, from which dropped columns are subtracted.
@@ -124,8 +124,8 @@ def eliminate(values: Array, y: Array, n: int) -> Array:
 class Selector(NamedTuple):
     """`shortlist` picks some columns of one shard and scores them. `final` picks among those."""
 
-    shortlist: Callable[[Array, Array, int, bool], tuple[Array, Array]]
-    final: Callable[[ColumnReader, Array, Array, Array, int, Ranks], Array]
+    shortlist: Callable[[Array, Targets, int, bool], tuple[Array, Array]]
+    final: Callable[[ColumnReader, Array, Array, Targets, int, Ranks], Array]
     most_rows: int
 
 
@@ -140,31 +140,35 @@ def _shards(columns: Array, n: int) -> list[Array]:
     return [columns[start : start + size] for start in range(0, len(columns), size)]
 
 
-def _anova_shortlist(values: Array, y: Array, n: int, is_final: bool) -> tuple[Array, Array]:
-    scores = anova_scores(values, y)
+def _anova_shortlist(
+    values: Array, targets: Targets, n: int, is_final: bool
+) -> tuple[Array, Array]:
+    scores = anova_scores(values, targets.y)
     best = _best(scores, _ANOVA_SURPLUS * n)
     return best, scores[best]
 
 
 def _mrmr_final(
-    values: ColumnReader, columns: Array, scores: Array, y: Array, n: int, ranks: Ranks
+    values: ColumnReader, columns: Array, scores: Array, targets: Targets, n: int, ranks: Ranks
 ) -> Array:
     best = _best(scores, _ANOVA_SURPLUS * n)
     return ranks.on_leader(lambda: columns[best][mrmr(values(columns[best]), scores[best], n)])
 
 
-def _ridge_shortlist(values: Array, y: Array, n: int, is_final: bool) -> tuple[Array, Array]:
-    kept = eliminate(values, y, n if is_final else _RIDGE_SURPLUS * n)
+def _ridge_shortlist(
+    values: Array, targets: Targets, n: int, is_final: bool
+) -> tuple[Array, Array]:
+    kept = eliminate(values, targets.matrix, n if is_final else _RIDGE_SURPLUS * n)
     return kept, np.zeros(len(kept))
 
 
 def _ridge_final(
-    values: ColumnReader, columns: Array, _: Array, y: Array, n: int, ranks: Ranks
+    values: ColumnReader, columns: Array, _: Array, targets: Targets, n: int, ranks: Ranks
 ) -> Array:
     """Shortlist again and again, until one shard is left."""
 
     def shortlist(shard: Array) -> Array:
-        return shard[_ridge_shortlist(values(shard), y, n, len(shards) == 1)[0]]
+        return shard[_ridge_shortlist(values(shard), targets, n, len(shards) == 1)[0]]
 
     while len(columns) > n:
         shards = _shards(columns, n)
@@ -174,7 +178,8 @@ def _ridge_final(
 
 def select(
     dataset: Dataset,
-    y: Array,
+    targets: Targets,
+    offered: Array,
     samples: list[Array],
     selector: Selector,
     n: int,
@@ -183,17 +188,18 @@ def select(
 ) -> list[Array]:
     """Return, for each sample of rows, the columns that it keeps, in ascending order.
 
-    `y` has a class for each row. The samples share one computation of every shard.
+    `targets` are those of the rows, and `offered` the columns to choose from.
+    The samples share one computation of every shard.
     """
     union = np.unique(np.concatenate(samples))
-    shards = _shards(np.arange(dataset.n_columns), n)
+    shards = _shards(offered, n)
 
     def shortlists(shard: Array) -> list[tuple[Array, Array]]:
-        values = dataset.values(shard, None if len(union) == len(y) else union)
+        values = dataset.values(shard, None if len(union) == len(targets.y) else union)
 
         def shortlist(rows: Array) -> tuple[Array, Array]:
             own = values if len(rows) == len(union) else values[np.searchsorted(union, rows)]
-            kept, scores = selector.shortlist(own, y[rows], n, len(shards) == 1)
+            kept, scores = selector.shortlist(own, targets[rows], n, len(shards) == 1)
             return shard[kept], scores
 
         return list(ordered_map(shortlist, samples, n_threads if len(shards) == 1 else 1))
@@ -202,7 +208,7 @@ def select(
     for rows, results in zip(samples, zip(*ranks.map(shortlists, shards, n_threads))):
         columns, scores = map(np.concatenate, zip(*results))
         if len(columns):
-            values = partial(dataset.values, rows=None if len(rows) == len(y) else rows)
-            columns = selector.final(values, columns, scores, y[rows], n, ranks)
+            values = partial(dataset.values, rows=None if len(rows) == len(targets.y) else rows)
+            columns = selector.final(values, columns, scores, targets[rows], n, ranks)
         kept.append(columns)
     return kept

@@ -1,7 +1,8 @@
 """What is to be learned: labels of any type as class numbers, with weights and groups."""
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,84 @@ from fourierscat.core.samples import Array
 from fourierscat.learn.users_parts import weights_of_classes
 
 _MOST_FRACTIONAL_CLASSES = 8  # a few doses or speeds may be classes; more are a measurement
+_MOST_STRATA = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """Each case's class number and weight, and its group if cases are to be held out together."""
+    """Each case's class number and weight, and its group if cases are to be held out together.
+
+    For a regression, `numbers` are what is learned, and `y` only says which part of their range
+    each is in, so that samples and folds can be spread over it.
+    """
 
     y: Array
     weights: Array
     groups: Array | None
+    numbers: Array | None = None
+
+    @property
+    def matrix(self) -> Array:
+        """What a ridge is to fit: the numbers, or a column of 0 and 1 for each class."""
+        if self.numbers is not None:
+            return self.numbers[:, np.newaxis]
+        return (self.y[:, np.newaxis] == np.arange(self.y.max() + 1)).astype(float)
 
     def __getitem__(self, cases: Any) -> "Targets":
         groups = None if self.groups is None else self.groups[cases]
-        return Targets(self.y[cases], self.weights[cases], groups)
+        numbers = None if self.numbers is None else self.numbers[cases]
+        return Targets(self.y[cases], self.weights[cases], groups, numbers)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The numbers that a regression was trained on. Its scores are standardised."""
+
+    mean: float
+    deviation: float
+    lowest: float
+    highest: float
+
+    @classmethod
+    def of(cls, numbers: Array) -> "Scale":
+        return cls(*map(float, [numbers.mean(), numbers.std() or 1, numbers.min(), numbers.max()]))
+
+    def to_scores(self, numbers: Array) -> Array:
+        return (numbers - self.mean) / self.deviation
+
+    def to_numbers(self, scores: Array) -> Array:
+        """No feature says how the numbers go on past those seen, so they stop there."""
+        numbers = scores[:, 0] * self.deviation + self.mean
+        return np.minimum(np.maximum(numbers, self.lowest), self.highest)
+
+    def check(self) -> None:
+        if not (np.isfinite(astuple(self)).all() and self.lowest <= self.highest):
+            raise InputError("the range of its targets is not valid")
+
+
+def as_numbers(y: Any, n_cases: int, names: Sequence[str] | None = None) -> Array:
+    """Return a regression's targets, which files give as text."""
+    distinct, which = encode(y, n_cases)
+    numbers = np.empty(len(distinct))
+    for index, value in enumerate(distinct.tolist()):
+        try:
+            numbers[index] = float(value)
+        except (TypeError, ValueError):
+            numbers[index] = np.nan
+    if not np.isfinite(numbers).all():
+        case = int(np.isfinite(numbers[which]).argmin())
+        raise InputError(
+            f"Unknown label type: a regression needs numbers, and case "
+            f"{names[case] if names else case} has {distinct.tolist()[which[case]]!r}"
+        )
+    return numbers[which]
+
+
+def strata_of(numbers: Array) -> Array:
+    """Number a few parts of the range, each with about as many cases."""
+    n_strata = min(_MOST_STRATA, max(2, len(numbers) // _MOST_STRATA))
+    edges = np.quantile(numbers, np.arange(n_strata) / n_strata)
+    return np.unique(np.searchsorted(edges, numbers), return_inverse=True)[1]
 
 
 def as_objects(values: Any) -> Array:
@@ -78,7 +144,8 @@ def encode_classes(y: Any, n_cases: int) -> tuple[Array, Array]:
         if (is_many or is_most) if (classes % 1).any() else (is_many and is_most):
             raise InputError(
                 f"Unknown label type: y holds continuous values ({len(classes):,} different "
-                "numbers), and this is a classifier. If they are classes, give them as text"
+                "numbers), and this is a classifier. Use SignalRegressor or --regression, or if "
+                "they are classes, give them as text"
             )
     return classes, encoded
 

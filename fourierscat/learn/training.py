@@ -15,15 +15,24 @@ from fourierscat.io.notes import Notes
 from fourierscat.io.opening import name_of_case
 from fourierscat.learn.calibration import calibrated
 from fourierscat.learn.card import Card
+from fourierscat.learn.channel_choice import within_budget
 from fourierscat.learn.dataset import Dataset
 from fourierscat.learn.detector import Detector
 from fourierscat.learn.detector_training import train_detector
 from fourierscat.learn.heads import Head
 from fourierscat.learn.metrics import ranking_scores
-from fourierscat.learn.predictor import AUTO, Predictor
+from fourierscat.learn.predictor import AUTO, NUMBER, Predictor
 from fourierscat.learn.rehearsal import select_and_fit
 from fourierscat.learn.settings import Settings, can_detect, check_settings
-from fourierscat.learn.targets import Targets, case_weights, encode, encode_classes
+from fourierscat.learn.targets import (
+    Scale,
+    Targets,
+    as_numbers,
+    case_weights,
+    encode,
+    encode_classes,
+    strata_of,
+)
 from fourierscat.learn.users_parts import for_class_numbers, weights_of_classes
 from fourierscat.sound.hearing import Hearing
 from fourierscat.timeline.marks import Marks, as_marks
@@ -39,6 +48,8 @@ def train_predictor(
 ) -> Predictor:
     """Train on what `prepare` returned, or on a subset of it."""
     check_settings(settings)
+    if settings._is_regression:
+        return _train_to_estimate(settings, dataset, labels, groups, sample_weight, ranks)
     marks = marks_to_learn(settings, labels, len(dataset.signals))
     if marks is not None:
         return ranks.on_leader(
@@ -72,12 +83,35 @@ def train_predictor(
             settings, classes, replace(trained.detector, head=head), trained.importances
         )
     else:
-        predictor = _train_to_name(settings, dataset, classes, targets, ranks)
+        predictor = _train_on_selection(settings, dataset, classes, targets, ranks)
         predictor = replace(predictor, detector=trained.detector if trained else None)
     is_present = y[:, None] == np.arange(len(classes))
     held_out = ranking_scores(trained.best_scores, is_present) if trained else {}
     card = Card.of(dataset.signals, np.bincount(y), held_out)
     return replace(predictor, hearing=hearing, card=card)
+
+
+def _train_to_estimate(
+    settings: Settings, dataset: Dataset, y: Any, groups: Any, sample_weight: Any, ranks: Ranks
+) -> Predictor:
+    numbers = as_numbers(y, len(dataset.signals))
+    if len(numbers) < 2:
+        raise InputError("a regression needs two cases or more; got 1 sample")
+    strata = strata_of(numbers)
+    weights = case_weights(sample_weight, None, strata, strata)
+    hearing, is_heard = _without_silence(dataset, np.zeros_like(strata))
+    kept = np.flatnonzero(is_heard & (weights > 0))
+    scale = Scale.of(numbers[kept])
+    targets = Targets(
+        strata_of(numbers[kept]),
+        weights[kept],
+        None if groups is None else encode(groups, len(numbers), "groups")[1][kept],
+        scale.to_scores(numbers[kept]),
+    )
+    dataset = dataset.subset(kept) if len(kept) < len(numbers) else dataset
+    predictor = _train_on_selection(settings, dataset, np.array([NUMBER]), targets, ranks)
+    card = Card.of(dataset.signals, np.array([len(kept)]), {})
+    return replace(predictor, scale=scale, hearing=hearing, card=card)
 
 
 def marks_to_learn(settings: Settings, labels: Any, n_cases: int) -> list[Marks] | None:
@@ -152,22 +186,25 @@ def _of_detector(
     return replace(predictor, detector=detector, origins=[0])
 
 
-def _train_to_name(
+def _train_on_selection(
     settings: Settings, dataset: Dataset, classes: Array, targets: Targets, ranks: Ranks
 ) -> Predictor:
-    fitted = ranks.on_leader(lambda: dataset.fit_transformers(classes[targets.y]))
-    dataset = replace(dataset, transformers=fitted)
+    y = classes[targets.y] if targets.numbers is None else targets.numbers
+    dataset = replace(dataset, transformers=ranks.on_leader(lambda: dataset.fit_transformers(y)))
+    dataset, offered, gains = within_budget(settings, dataset, targets, ranks)
     classifier = settings.classifier
     if not isinstance(classifier, str):
         classifier = for_class_numbers(classifier, classes, settings.random_state)
-    columns, head, importances = select_and_fit(settings, classifier, dataset, targets, ranks)
+    columns, head, importances = select_and_fit(
+        settings, classifier, dataset, offered, targets, ranks
+    )
     own_columns = dataset.split(columns)
     origins = [index for index, own in enumerate(own_columns) if len(own)]
-    features = [fitted[index].keep(own_columns[index]) for index in origins]
-    lengths = dataset.lengths() if settings.window == AUTO else None
-    return replace(
-        _predictor(settings, classes, features, head, importances), lengths=lengths, origins=origins
-    )
+    features = [dataset.transformers[index].keep(own_columns[index]) for index in origins]
+    is_of_series = settings.window is None and dataset.listening is None
+    lengths = dataset.lengths() if settings.window == AUTO or is_of_series else None
+    predictor = _predictor(settings, classes, features, head, importances)
+    return replace(predictor, lengths=lengths, origins=origins, channel_gains=gains)
 
 
 def _predictor(
@@ -188,7 +225,7 @@ def _predictor(
     )
 
 
-def held_out_probabilities(predictor: Predictor, dataset: Dataset) -> Array:
+def held_out_answers(predictor: Predictor, dataset: Dataset) -> Array:
     """Predict another subset of the dataset that `predictor` was trained on a subset of."""
     tables = []
     for pruned, origin in zip(predictor.features, predictor.origins):
@@ -197,7 +234,7 @@ def held_out_probabilities(predictor: Predictor, dataset: Dataset) -> Array:
     scores = dataset.pool(predictor.score_rows(tables))
     if dataset.listening and predictor.hearing and predictor.hearing.silence is not None:
         scores[dataset.listening.is_silent] = 0
-    return predictor.head.probabilities(scores)
+    return predictor.answers(scores)
 
 
 def _without_silence(dataset: Dataset, y: Array) -> tuple[Hearing | None, Array]:

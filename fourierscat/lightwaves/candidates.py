@@ -9,20 +9,35 @@ import numpy as np
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
 from fourierscat.core.signals import Signals
-from fourierscat.lightwaves.convolution import CENTRE_TAP, MOST_TERMS, N_TAPS
+from fourierscat.lightwaves.convolution import (
+    CENTRE_TAP,
+    MOST_TERMS,
+    N_TAPS,
+    SPAN_PARTS,
+    pooled_steps,
+)
 
-#: The three taps at which each of the 84 kernels is 2.
-KERNEL_TAPS = np.array(list(itertools.combinations(range(N_TAPS), 3)))
+#: The three taps at which each of the paper's 84 kernels is 2. The last kernel is -1 at all nine.
+KERNEL_TAPS = np.array([*itertools.combinations(range(N_TAPS), 3), (CENTRE_TAP,) * 3])
+LEVEL_KERNEL = len(KERNEL_TAPS) - 1
 KERNEL_MASKS = np.eye(N_TAPS, dtype=np.float32)[KERNEL_TAPS].sum(axis=1)
+KERNEL_MASKS[LEVEL_KERNEL] = 0
 DILATIONS = 2 ** np.arange(6)  # the paper's, 1 to 32
 LONGEST_SERIES = 2**24  # float32 counts no further
 
 # The mixed candidates: groups on each channel alone, and then groups on signed sums.
+# The numbers were chosen by cross-validation on training splits: see docs/benchmarks.md.
 _KERNELS_PER_GROUP = 16  # two full vectors
 _GROUPS_PER_CHANNEL = 3
 _FEWEST_SINGLE_GROUPS = 64  # with few channels, each gets more
 _SUMMED_GROUPS = 128
-_SHARE_DIFFERENCED = 1 / 3
+_COHERENT_GROUPS = 56
+_COHERENCE = 4  # the power of a correlation that is a channel's chance to join such a sum
+_STEPS_COMPARED = 1000
+_SHARE_DIFFERENCED = 0.2
+_LEVELS_PER_GROUP = 2  # paths with the level kernel
+_SHARE_SPANNED = 0.25
+_SPAN_LENGTHS = (6, 13)  # in `SPAN_PARTS`: from the first, and under the second
 _GOLDEN_STEP = 0.6180339887  # the golden ratio less 1: any few steps of it spread evenly over 0..1
 _CASES_FOR_LENGTH = 1000  # enough for a median
 _KERNEL_SPAN = N_TAPS - 1  # in dilations; the widest kernel should just fit a case
@@ -39,32 +54,43 @@ class Candidates:
     signs: Array  # (groups, terms)
     differenced: Array
     dilations: Array
+    spans: Array  # (groups, 2): the steps that are pooled, in `SPAN_PARTS` of a case
     kernels: Array  # (groups, paths per group)
     thresholds: Array  # (groups, paths per group)
 
     @classmethod
     def paper(cls, n_channels: int) -> "Candidates":
         n_groups = n_channels * len(DILATIONS)
-        n_kernels = len(KERNEL_TAPS)
+        n_kernels = LEVEL_KERNEL
         return cls(
             channels=np.repeat(np.arange(n_channels), len(DILATIONS))[:, None],
             signs=np.ones((n_groups, 1), int),
             differenced=np.zeros(n_groups, bool),
             dilations=np.tile(DILATIONS, n_channels),
+            spans=np.broadcast_to([0, SPAN_PARTS], (n_groups, 2)),
             kernels=np.broadcast_to(np.arange(n_kernels), (n_groups, n_kernels)),
             thresholds=np.broadcast_to(np.float32(0), (n_groups, n_kernels)),
         )
 
     @classmethod
-    def mixed(cls, cases: Signals, scaling: Array, rng: np.random.RandomState) -> "Candidates":
-        """Draw groups on every channel alone and on sums, with dilations that fit the cases."""
-        channels, signs = _draw_inputs(len(scaling), rng)
-        n_groups = len(channels)
-        dilations = _draw_dilations(n_groups, cases, rng)
-        differenced = rng.random_sample(n_groups) < _SHARE_DIFFERENCED
-        kernels = rng.random_sample((n_groups, len(KERNEL_TAPS))).argsort()[:, :_KERNELS_PER_GROUP]
-        thresholds = np.zeros(kernels.shape, np.float32)
-        drawn = cls(channels, signs, differenced, dilations, kernels, thresholds)
+    def mixed(
+        cls, cases: Signals, scaling: Array, among: Array, rng: np.random.RandomState
+    ) -> "Candidates":
+        """Draw groups on each of these channels and on sums, with dilations that fit the cases."""
+        inputs = _draw_inputs(len(among), rng), _draw_coherent_inputs(cases, among, rng)
+        positions, signs = map(np.vstack, zip(*inputs))
+        n_groups = len(signs)
+        kernels = rng.random_sample((n_groups, LEVEL_KERNEL)).argsort()[:, :_KERNELS_PER_GROUP]
+        kernels[:, :_LEVELS_PER_GROUP] = LEVEL_KERNEL
+        drawn = cls(
+            channels=among[positions],
+            signs=signs,
+            differenced=rng.random_sample(n_groups) < _SHARE_DIFFERENCED,
+            dilations=_draw_dilations(n_groups, cases, rng),
+            spans=_draw_spans(n_groups, rng),
+            kernels=kernels,
+            thresholds=np.zeros(kernels.shape, np.float32),
+        )
         for group in range(n_groups):
             case = np.asarray(cases[rng.randint(len(cases))])
             drawn.thresholds[group] = drawn._sample_outputs(group, case, scaling, rng)
@@ -76,7 +102,9 @@ class Candidates:
         """Return each path's output at a random step, which is a random quantile of it."""
         rows = self.channels[group]
         length = case.shape[1]
-        centres = rng.randint(length, size=(self.kernels.shape[1], 1))
+        centres = rng.randint(
+            *pooled_steps(*self.spans[group], length), size=(self.kernels.shape[1], 1)
+        )
         steps = centres + self.dilations[group] * (np.arange(N_TAPS) - CENTRE_TAP)
         here = steps.clip(0, length - 1)
         terms = case[rows[:, None, None], here].astype(float)
@@ -99,6 +127,7 @@ class Candidates:
             (found.signs, (n_groups, MOST_TERMS), -1, 1),
             (found.differenced, (n_groups,), 0, 1),
             (found.dilations, (n_groups,), 1, LONGEST_SERIES // _KERNEL_SPAN + 1),
+            (found.spans, (n_groups, 2), 0, SPAN_PARTS),
             (found.kernels, (n_groups, _KERNELS_PER_GROUP), 0, len(KERNEL_TAPS) - 1),
         ]
         if not (
@@ -107,6 +136,7 @@ class Candidates:
                 for a, shape, low, high in integers
             )
             and found.signs[:, 0].all()
+            and (found.spans[:, 0] < found.spans[:, 1]).all()
             and found.thresholds.shape == found.kernels.shape
             and np.isfinite(found.thresholds).all()
         ):
@@ -144,6 +174,39 @@ def _draw_inputs(n_channels: int, rng: np.random.RandomState) -> tuple[Array, Ar
         channels[group, :n_terms] = np.sort(rng.choice(n_channels, n_terms, replace=False))
         signs[group, :n_terms] = [1, *rng.choice([-1, 1], n_terms - 1)]
     return channels, signs
+
+
+def _draw_coherent_inputs(
+    cases: Signals, among: Array, rng: np.random.RandomState
+) -> tuple[Array, Array]:
+    """Return sums of channels that move together, in which their noise cancels and they do not."""
+    n_groups = _COHERENT_GROUPS if len(among) > 2 else 0
+    channels = np.zeros((n_groups, MOST_TERMS), int)
+    signs = np.zeros((n_groups, MOST_TERMS), int)
+    drawn = [np.asarray(cases[index]) for index in rng.randint(len(cases), size=_STEPS_COMPARED)]
+    steps = np.array([case[among, rng.randint(case.shape[1])] for case in drawn], float)
+    steps -= steps.mean(axis=0)
+    steps /= np.linalg.norm(steps, axis=0) + 1e-300
+    for group in range(n_groups):
+        correlations = steps[:, rng.randint(len(among))] @ steps
+        chances = np.abs(correlations) ** _COHERENCE + 1e-9
+        n_terms = min(rng.randint(2, MOST_TERMS + 1), len(among))
+        terms = np.sort(rng.choice(len(among), n_terms, replace=False, p=chances / chances.sum()))
+        directions = np.where(correlations[terms] < 0, -1, 1)
+        channels[group, :n_terms] = terms
+        signs[group, :n_terms] = directions * directions[0]
+    return channels, signs
+
+
+def _draw_spans(n_groups: int, rng: np.random.RandomState) -> Array:
+    """Some groups pool only a part of a case, and so know when a thing happened."""
+    lengths = rng.randint(*_SPAN_LENGTHS, n_groups)
+    lengths[rng.random_sample(n_groups) >= _SHARE_SPANNED] = SPAN_PARTS
+    # Drawn by their centres, so that the two ends are covered as often as the middle.
+    firsts = (rng.randint(SPAN_PARTS + 1, size=n_groups) - lengths // 2).clip(
+        0, SPAN_PARTS - lengths
+    )
+    return np.column_stack([firsts, firsts + lengths])
 
 
 def _draw_dilations(n_groups: int, cases: Signals, rng: np.random.RandomState) -> Array:

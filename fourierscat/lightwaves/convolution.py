@@ -3,6 +3,7 @@
 A path is one kernel at one dilation on one input, and a group is the paths that share the last two.
 A kernel is 2 on three of nine taps and -1 on the rest, so its output is 3 * (those three) - (all
 nine), and the nine-tap sum serves every kernel of a group. Outputs are pooled as they are made.
+The level kernel has no such three, and so is the only one that hears a constant.
 
 The lanes hold either eight cases under one kernel (across cases), or one case under eight kernels
 (across kernels). Both add in the same order, and so give the same bits; on a flat stretch both give
@@ -32,6 +33,7 @@ from fourierscat.lightwaves.lanes import (
 N_TAPS = 9
 CENTRE_TAP = N_TAPS // 2
 N_STATISTICS = 4  # of each level
+SPAN_PARTS = 16
 MOST_TERMS = 9  # channels that one input may sum
 GROUP = np.dtype(
     [
@@ -40,6 +42,7 @@ GROUP = np.dtype(
         ("signs", "f4", MOST_TERMS),
         ("differenced", "i4"),
         ("dilation", "i4"),
+        ("span", "i4", 2),  # the steps that are pooled, in `SPAN_PARTS` of a case
         ("start_path", "i4"),
         ("stop_path", "i4"),
     ]
@@ -56,6 +59,7 @@ class Paths(NamedTuple):
 
     groups: Array  # of `GROUP`
     offsets: Array  # (paths, 3): the taps that are 2, counted from the centre
+    lifts: Array  # (paths,): what those taps have over the others, which is 3 or 0
     masks: Array  # (taps, paths + LANES): 1 at those taps, and 0 at the rest
     thresholds: Array  # (paths + LANES,)
     n_levels: Array  # (paths,)
@@ -87,7 +91,14 @@ class _Kernels(NamedTuple):
     across_cases: bool
     dilation: int
     offsets: tuple[int, int, int]
+    lift: Any
     masks: int
+
+
+@compiled(inline=True)
+def pooled_steps(first_part: int, last_part: int, n_steps: int) -> tuple[int, int]:
+    """Round a span outwards, so that it holds a step of the shortest case."""
+    return first_part * n_steps // SPAN_PARTS, (last_part * n_steps + SPAN_PARTS - 1) // SPAN_PARTS
 
 
 @compiled(inline=True)
@@ -128,7 +139,7 @@ def _convolve(buffers: _Buffers, kernels: _Kernels, level: int, t: int) -> Any:
         centre = advance(buffers.level_1_input, t)
         nine = load_one(buffers.nine_tap_sums, t)
         three = _sum_three_taps(centre, kernels, lanes_share_input=True)
-    return splat(3) * three - nine
+    return splat(kernels.lift) * three - nine
 
 
 @compiled(inline=True)
@@ -162,13 +173,16 @@ def _pool_paper(
 
 
 @compiled(inline=True)
-def _pool_mixed(buffers: _Buffers, kernels: _Kernels, n_steps: int, threshold: Any) -> None:
-    """Store level 1's ppv, excess, run and centre."""
+def _pool_mixed(
+    buffers: _Buffers, kernels: _Kernels, steps: tuple[int, int], threshold: Any
+) -> None:
+    """Store level 1's ppv, excess, run and centre, over some of the steps."""
+    begin, end = steps
     zero = splat(0)
     one = splat(1)
     half = splat(0.5)
     count = run = longest_run = excess = position = position_sum = zero
-    for t in range(n_steps):
+    for t in range(begin, end):
         output = _convolve(buffers, kernels, 1, t)
         count = count + where_above(output, threshold, one, zero)
         run = where_above(output, threshold, run + one, zero)
@@ -176,7 +190,7 @@ def _pool_mixed(buffers: _Buffers, kernels: _Kernels, n_steps: int, threshold: A
         excess = excess + where_above(output, threshold, output - threshold, zero)
         position_sum = position_sum + where_above(output, threshold, position, zero)
         position = position + one
-    length = splat(n_steps)
+    length = splat(end - begin)
     centre = where_above(count, zero, (position_sum / count + half) / length, half)
     _store_statistics(buffers, 1, (count / length, excess / length, longest_run / length, centre))
 
@@ -185,7 +199,7 @@ def _pool_mixed(buffers: _Buffers, kernels: _Kernels, n_steps: int, threshold: A
 def _pool_levels(
     buffers: _Buffers,
     kernels: _Kernels,
-    n_steps: int,
+    steps: tuple[int, int],
     threshold: Any,
     peak: Any,
     n_levels: int,
@@ -194,8 +208,9 @@ def _pool_levels(
     """Store every statistic of the paths in the lanes. `peak` bounds their input."""
     threshold = threshold + peak * splat(_LEVEL_1_ROUNDING)
     if has_mixed_statistics:
-        _pool_mixed(buffers, kernels, n_steps, threshold)
+        _pool_mixed(buffers, kernels, steps, threshold)
         return
+    _, n_steps = steps  # the paper pools them all
     _pool_paper(buffers, kernels, 1, n_steps, threshold)
     if n_levels == 2:
         n_halved = (n_steps + 1) // 2
@@ -231,16 +246,16 @@ def _run_across_cases(
     paths: Paths, channels: _Channels, buffers: _Buffers, statistics: Array, out: Array
 ) -> None:
     """Fill a row of `out` for each of up to eight loaded cases, one path at a time."""
-    n_steps = channels.n_steps
     is_mixed = paths.has_mixed_statistics
     for index in range(len(paths.groups)):
         group = paths.groups[index]
         peak = _prepare_input(group, channels, LANES, buffers)
+        steps = pooled_steps(group.span[0], group.span[1], channels.n_steps)
         for path in range(group.start_path, group.stop_path):
             offsets = paths.offsets[path, 0], paths.offsets[path, 1], paths.offsets[path, 2]
-            kernel = _Kernels(across_cases=True, dilation=group.dilation, offsets=offsets, masks=0)
+            kernel = _Kernels(True, group.dilation, offsets, paths.lifts[path], 0)
             threshold = splat(paths.thresholds[path])
-            _pool_levels(buffers, kernel, n_steps, threshold, peak, paths.n_levels[path], is_mixed)
+            _pool_levels(buffers, kernel, steps, threshold, peak, paths.n_levels[path], is_mixed)
             _copy_cases(statistics, paths.columns, path, out)
 
 
@@ -259,14 +274,12 @@ def _run_across_kernels(
     paths: Paths, channels: _Channels, buffers: _Buffers, statistics: Array, out: Array
 ) -> None:
     """Fill the one row of `out` for a single loaded case, eight paths at a time."""
-    n_steps = channels.n_steps
     is_mixed = paths.has_mixed_statistics
     for index in range(len(paths.groups)):
         group = paths.groups[index]
         peak = _prepare_input(group, channels, 1, buffers)
-        kernels = _Kernels(
-            across_cases=False, dilation=group.dilation, offsets=(0, 0, 0), masks=buffers.masks
-        )
+        steps = pooled_steps(group.span[0], group.span[1], channels.n_steps)
+        kernels = _Kernels(False, group.dilation, (0, 0, 0), np.float32(3), buffers.masks)
         # Lanes past the group's end compute the next group's kernels for nothing.
         for first in range(group.start_path, group.stop_path, LANES):
             n_paths = min(LANES, group.stop_path - first)
@@ -277,7 +290,7 @@ def _run_across_kernels(
                 mask = load(address_of(paths.masks), tap * paths.masks.shape[1] + first)
                 store(buffers.masks, tap * LANES, mask)
             threshold = load(address_of(paths.thresholds), first)
-            _pool_levels(buffers, kernels, n_steps, threshold, peak, n_levels, is_mixed)
+            _pool_levels(buffers, kernels, steps, threshold, peak, n_levels, is_mixed)
             _copy_paths(statistics, paths.columns, first, n_paths, out)
 
 

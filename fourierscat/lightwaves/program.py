@@ -6,7 +6,14 @@ import numpy as np
 
 from fourierscat.core.samples import Array
 from fourierscat.lightwaves.candidates import KERNEL_MASKS, KERNEL_TAPS, Candidates
-from fourierscat.lightwaves.convolution import CENTRE_TAP, GROUP, N_STATISTICS, N_TAPS, Paths
+from fourierscat.lightwaves.convolution import (
+    CENTRE_TAP,
+    GROUP,
+    N_STATISTICS,
+    N_TAPS,
+    SPAN_PARTS,
+    Paths,
+)
 from fourierscat.lightwaves.lanes import LANES
 
 
@@ -37,6 +44,7 @@ class Program:
         compiled_paths = Paths(
             groups=groups,
             offsets=(KERNEL_TAPS[kernels] - CENTRE_TAP).astype(np.int64),
+            lifts=KERNEL_MASKS[kernels].sum(axis=1),
             # A vector of kernels may start at the last path, so these two run on a little.
             masks=np.pad(KERNEL_MASKS[kernels], ((0, LANES), (0, 0))).T.copy(),
             thresholds=np.pad(thresholds, (0, LANES)).astype(np.float32),
@@ -52,9 +60,10 @@ class Program:
 
     def multiply_accumulates(self, n_samples: int) -> int:
         """Count nine per output of each convolution, as the paper does, and one per summed term."""
-        level_1_outputs = self.n_paths * n_samples
-        level_2_outputs = (self.paths.n_levels == 2).sum() * ((n_samples + 1) // 2)
         groups = self.paths.groups
+        n_paths = groups["stop_path"] - groups["start_path"]
+        level_1_outputs = n_paths @ np.diff(groups["span"])[:, 0] / SPAN_PARTS * n_samples
+        level_2_outputs = (self.paths.n_levels == 2).sum() * ((n_samples + 1) // 2)
         n_operands = np.where(groups["differenced"], 2 * groups["n_terms"], groups["n_terms"])
         additions = (n_operands - 1).sum() * n_samples
         return int(N_TAPS * (level_1_outputs + level_2_outputs) + additions)
@@ -75,6 +84,7 @@ def _compile_groups(candidates: Candidates, group_of_path: Array) -> tuple[Array
     groups["signs"][:, :width] = signs
     groups["differenced"] = candidates.differenced[used]
     groups["dilation"] = candidates.dilations[used]
+    groups["span"] = candidates.spans[used]
     groups["start_path"] = start_paths
     groups["stop_path"] = [*start_paths[1:], len(group_of_path)]
     return channels, groups

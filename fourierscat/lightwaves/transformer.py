@@ -1,5 +1,6 @@
 """LightWaveS as a scikit-learn transformer."""
 
+import copy
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -15,7 +16,7 @@ from fourierscat.core.threads import count_threads, ordered_map
 from fourierscat.core.transformer import SignalTransformer, note_channel_names, note_length
 from fourierscat.lightwaves import convolution
 from fourierscat.lightwaves.candidates import LONGEST_SERIES, Candidates
-from fourierscat.lightwaves.convolution import N_STATISTICS
+from fourierscat.lightwaves.convolution import N_STATISTICS, SPAN_PARTS
 from fourierscat.lightwaves.lanes import LANES
 from fourierscat.lightwaves.moments import channel_moments
 from fourierscat.lightwaves.program import Program
@@ -83,10 +84,20 @@ class LightWaveS(SignalTransformer):
         scaling = np.stack([mean, 1 / deviation], axis=1)
         note_length(self, cases)
         note_channel_names(self, X)
-        drawn = None
-        if self.candidates == "mixed":
-            drawn = Candidates.mixed(cases, scaling, check_random_state(self.random_state))
-        return self._adopt(scaling, drawn, None)
+        return self._adopt(scaling, self._draw(cases, scaling, np.arange(len(scaling))), None)
+
+    def _draw(self, cases: Signals, scaling: Array, among: Array) -> Candidates | None:
+        if not self.mixes_channels:
+            return None
+        return Candidates.mixed(cases, scaling, among, check_random_state(self.random_state))
+
+    @property
+    def mixes_channels(self) -> bool:
+        return self.candidates == "mixed"
+
+    def focused_on(self, channels: Array, signals: Signals) -> Self:
+        drawn = self._draw(signals, self.scaling_, channels)
+        return copy.copy(self)._adopt(self.scaling_, drawn, None)
 
     def _adopt(self, scaling: Array, drawn: Candidates | None, kept: Array | None) -> Self:
         check_choice("candidates", self.candidates, _STATISTICS)
@@ -206,6 +217,8 @@ class LightWaveS(SignalTransformer):
             "channel": candidates.channels[groups, 0],
             "kernel": candidates.kernels[groups, within],
             "dilation": candidates.dilations[groups],
+            "span_start": candidates.spans[groups, 0] / SPAN_PARTS,
+            "span_end": candidates.spans[groups, 1] / SPAN_PARTS,
             "threshold": candidates.thresholds[groups, within],
             "level": 1 + slots // N_STATISTICS,
             "statistic": statistics[slots % N_STATISTICS],

@@ -4,13 +4,14 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 
 from fourierscat.learn.ridge import fit_ridge
+from fourierscat.learn.targets import Targets
 
 
 @pytest.mark.parametrize("n_features", [5, 60])
 def test_ridge_and_its_leave_one_out_scores_match_refitting(n_features, rng):
     y, weights = np.arange(24) % 3, rng.uniform(0.5, 2, 24)
     values = rng.normal(size=(24, n_features)) + y[:, None] * rng.normal(size=n_features)
-    coefficients, intercepts, held_out = fit_ridge(values, y, weights, None)
+    coefficients, intercepts, held_out = fit_ridge(values, Targets(y, weights, None))
 
     def fit(alpha, rows):
         return Ridge(alpha).fit(values[rows], np.eye(3)[y[rows]], weights[rows])

@@ -20,7 +20,7 @@ from fourierscat.jobs.detect import find_detections
 from fourierscat.jobs.evaluate import cross_validate
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.learn.preparing import prepare
-from fourierscat.learn.training import held_out_probabilities
+from fourierscat.learn.training import held_out_answers
 from tests.series import make_series
 from tests.sounds import whistle
 
@@ -71,7 +71,7 @@ def test_a_subset_keeps_the_order_that_it_is_asked_for(window):
     dataset, order = prepare(model, X), np.array([7, 2, 2, 0, 8, 4])
     model.fit(X, y)
     assert_allclose(
-        held_out_probabilities(model.predictor_, dataset.subset(order)),
+        held_out_answers(model.predictor_, dataset.subset(order)),
         model.predict_proba(X[order]),
         1e-5,
     )

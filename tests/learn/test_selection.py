@@ -39,4 +39,4 @@ def test_elimination_matches_refitting_a_plain_ridge(rng):
         weights = Ridge(10 * len(alive)).fit(standard[:, alive], np.eye(3)[y]).coef_
         best = np.argsort(-(weights**2).sum(axis=0))[: max(20, int(0.85 * len(alive)))]
         alive = np.sort(alive[best])
-    assert_array_equal(selection.eliminate(values, y, 20), alive)
+    assert_array_equal(selection.eliminate(values, np.eye(y.max() + 1)[y], 20), alive)

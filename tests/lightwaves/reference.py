@@ -1,13 +1,14 @@
 """LightWaveS in plain NumPy and float64."""
 
 import itertools
+import math
 
 import numpy as np
 
 KERNELS = [
     [2 if tap in chosen else -1 for tap in range(9)]
     for chosen in itertools.combinations(range(9), 3)
-]
+] + [[-1] * 9]
 
 
 def correlate(x, kernel, dilation):
@@ -39,6 +40,8 @@ def feature(case, column):
     output = correlate(x, column["kernel"], column["dilation"])
     if column["level"] == 2:
         output = correlate(np.abs(output)[::2], column["kernel"], column["dilation"])
+    n = len(output)
+    output = output[math.floor(n * column["span_start"]) : math.ceil(n * column["span_end"])]
     # The exact output can tie with a threshold, which is itself some case's output in float32.
     threshold = float(column["threshold"])
     return statistic(column["statistic"], output, threshold + 1e-9 + 2e-7 * abs(threshold))

@@ -1,0 +1,28 @@
+"""How logs are cut into cases."""
+
+from dataclasses import dataclass
+
+from fourierscat.core.errors import InputError, check_integer, check_positive
+
+
+@dataclass(frozen=True)
+class Cutting:
+    """Windows of `length` steps, one every `hop`."""
+
+    length: int
+    hop: int
+    step_seconds: float | None  # None if the logs had no clock
+    group_column: str | None = None  # which told one machine's rows from another's
+
+    def check(self) -> None:
+        check_integer("a window", self.length)
+        check_integer("a hop", self.hop)
+        check_positive("a step", self.step_seconds or 1)
+        if not isinstance(self.group_column, str | None):
+            raise InputError("its group column has no name")
+
+    def __str__(self) -> str:
+        steps = f"{self.length:,} steps, one every {self.hop:,}"
+        if self.step_seconds is None:
+            return steps
+        return f"{self.length * self.step_seconds:.6g} s, which is {steps}"
