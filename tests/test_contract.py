@@ -9,6 +9,7 @@ ANY_LENGTH = dict.fromkeys(
         "check_n_features_in_after_fitting",
         "check_transformer_general",
         "check_classifiers_train",
+        "check_regressors_train",
     ],
     "it wants an error for another number of columns, which is only another length",
 )
@@ -26,6 +27,7 @@ REPEATS = {
         fs.JointScattering(fmin=4000, Q=4),
         fs.LightWaveS(levels=(1,)),
         fs.SignalClassifier(fs.LightWaveS(levels=(1,)), "anova-mrmr", 10),
+        fs.SignalRegressor(fs.LightWaveS(levels=(1,)), "anova-mrmr", 10),
     ],
     expected_failed_checks=lambda _: ANY_LENGTH | REPEATS,
 )

@@ -28,7 +28,7 @@ LAYERS = [
     {"timeline"},
     {"fourier", "lightwaves"},
     {"learn", "torch"},
-    {"presets", "plots"},
+    {"presets", "plots", "export"},
     {"jobs"},
     {"cli"},
     {"__main__", "__init__"},

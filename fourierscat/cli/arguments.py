@@ -102,7 +102,7 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
         "data",
         metavar="DATA",
         help="a folder with a subfolder per class, a table with file and label, Raven or "
-        "Audacity annotations, or a .ts, .tsv, .npz or long .csv file of series",
+        "Audacity annotations, or a .ts, .tsv, .npz .csv or .parquet file of series or logs",
     )
     add = parser.add_argument_group("reading DATA").add_argument
     add("--layout", choices=LAYOUTS, help="where the labels are, if a folder allows several ways")
@@ -154,8 +154,15 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--fmin", type=float, metavar="HZ", help="the lowest frequency listened to")
     add("--fmax", type=float, metavar="HZ", help="the highest")
     add("--sample-rate", type=float, metavar="HZ", help="of the features, and of series")
-    add("--window", type=seconds, metavar="SECONDS", help="learn from windows this long, or: none")
+    add(
+        "--window",
+        type=seconds,
+        metavar="SECONDS",
+        help="learn from windows this long (in steps, for a log with no clock), or: none",
+    )
     add("--hop", type=float, metavar="SECONDS", help="default: half the window")
+    add("--max-channels", type=int, metavar="N", help="the most channels to read; it picks them")
+    add("--regression", action="store_true", help="the labels are numbers to estimate")
     add("--seed", type=int, help="default: 0")
 
 
@@ -254,7 +261,7 @@ def _add_predict(parser: argparse.ArgumentParser) -> None:
         nargs="?",
         const=None,
         metavar="SECONDS",
-        help="find calls; SECONDS, of each row of --scores, are the model's own unless given",
+        help="find calls, or a log's states; SECONDS are the model's own unless given",
     )
     add("--hop", type=float, metavar="SECONDS", help="default: half the window")
     add(
@@ -291,6 +298,14 @@ def _add_search(parser: argparse.ArgumentParser) -> None:
     _add_overwrite(parser)
 
 
+def _add_export(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL")
+    add("-o", "--output", required=True, metavar="NAME.c", help="NAME.h is written beside it")
+    add("--max-steps", type=int, metavar="N", help="the longest input (default: as trained on)")
+    _add_overwrite(parser)
+
+
 def _add_compare(parser: argparse.ArgumentParser) -> None:
     _add_data(parser)
     parser.add_argument("-o", "--output", default="fourierscat-compare.png", metavar="PICTURE")
@@ -306,8 +321,9 @@ _COMMANDS = {
     "plot": ("draw the filters, and a recording's way through them", _add_plot),
     "train": ("train a model on labelled recordings or series", _add_train),
     "evaluate": ("cross-validate a preset, or score a model", _add_evaluate),
-    "predict": ("label recordings or series, or find calls in long recordings", _add_predict),
+    "predict": ("label recordings or series, or find calls and states in long ones", _add_predict),
     "search": ("find the moments that are most like one example", _add_search),
+    "export": ("write a model of series as C, for a microcontroller", _add_export),
     "compare": ("compare invariants, depths and classifiers on the same folds", _add_compare),
 }
 

@@ -4,7 +4,6 @@ A command imports only what it needs: scikit-learn alone takes longer than a sho
 """
 
 import json
-import textwrap
 import warnings
 from argparse import Namespace
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from fourierscat.cli.options import (
     claim_outputs,
     detection_arguments,
+    log_arguments,
     model_changes,
     preset_changes,
     reading_arguments,
@@ -74,9 +74,9 @@ def _describe(options: Namespace) -> None:
         parameters = Parameters(**scattering_arguments(options))
         print(describe_parameters(parameters, options.duration, options.bands))
     else:
-        from fourierscat.jobs.models import load_classifier
+        from fourierscat.jobs.models import load_model
 
-        print(describe_model(load_classifier(options.model, options.jobs), options.top))
+        print(describe_model(load_model(options.model, options.jobs), options.top))
 
 
 def _plot(options: Namespace) -> None:
@@ -113,32 +113,30 @@ def _train(options: Namespace) -> None:
         data = data.as_learned_by(model.predictor_.detector is not None)
         unit = "recordings" if data.marks else "cases"
         n_cases = len(training_cases(data).labels)
+        task = (
+            "for a regression"
+            if data.is_regression
+            else f"of {counted(len(model.predictor_.classes), 'class')}"
+        )
         print(
-            f"Wrote {options.output}: the {preset_name} preset, trained on {n_cases:,} {unit} of "
-            f"{counted(len(model.classes_), 'class')}, with {len(model.feature_importances_):,} "
+            f"Wrote {options.output}: the {preset_name} preset, trained on {n_cases:,} {unit} "
+            f"{task}, with {len(model.feature_importances_):,} "
             "features" + ("; the test split was left out" if n_cases < len(data.labels) else "")
         )
 
 
 def _evaluate(options: Namespace) -> None:
     from fourierscat.jobs.evaluate import cross_validate, score_model
-    from fourierscat.jobs.models import channels_of, load_classifier
-    from fourierscat.jobs.reports.rows import (
-        DETECTION_KEY,
-        class_rows,
-        detection_class_rows,
-        detection_score_rows,
-        score_rows,
-        what_was_scored,
-    )
+    from fourierscat.jobs.models import load_model, reading_for
+    from fourierscat.jobs.reports.rows import as_text, what_was_scored
     from fourierscat.jobs.splits import make_folds
     from fourierscat.learn.settings import can_detect
 
     outputs = claim_outputs(options, "json", "report")
     if path := options.model or options.leading_model:
         refuse_model_changes(options)
-        model = load_classifier(path, options.jobs, options.device)
-        data = _read_data(options, outputs, window=model.window_, model=channels_of(model))
+        model = load_model(path, options.jobs, options.device)
+        data = _read_data(options, outputs, **reading_for(model))
         result = score_model(data, model)
         title = f"{path} on {options.data}"
     else:
@@ -154,28 +152,28 @@ def _evaluate(options: Namespace) -> None:
         with outputs["report"].replacing():
             write_report(result, options.report, title, data.summary(options.verbose))
     print(f"{title}: {what_was_scored(result)}", *result.notes, sep="\n")
-    if result.detection is not None:
-        tables = detection_class_rows(result.detection), detection_score_rows(result.detection)
-        print()
-        print(*map(aligned, tables), textwrap.fill(DETECTION_KEY, 100), sep="\n\n")
-    if result.is_of_naming:
-        print("", aligned(class_rows(result)), "", aligned(score_rows(result)), sep="\n")
+    print("", as_text(result), sep="\n")
 
 
 def _predict(options: Namespace) -> int:
     from fourierscat.jobs.detect import detect
-    from fourierscat.jobs.models import load_classifier
+    from fourierscat.jobs.models import is_for_series, load_model
     from fourierscat.jobs.predict import predict
 
     detection = detection_arguments(options)
     model = options.ranks.on_every_rank(
-        lambda: load_classifier(options.model, options.jobs, options.device)
+        lambda: load_model(options.model, options.jobs, options.device)
     )
     options.ranks.on_leader(lambda: check_output(options.output, [options.model]))
     running = running_arguments(options)
     if detection is None:
         choices = {"top": options.top, "interpolate": options.interpolate}
         summary = predict(model, options.inputs, options.output, **choices, **running)
+    elif is_for_series(model, options.inputs):
+        from fourierscat.jobs.states import find_states
+
+        choices = log_arguments(detection) | {"interpolate": options.interpolate}
+        summary = find_states(model, options.inputs, options.output, **choices, **running)
     else:
         summary = detect(model, options.inputs, options.output, **detection, **running)
     return print_summary(summary, options)
@@ -197,6 +195,15 @@ def _search(options: Namespace) -> int:
         options.example, options.inputs, options.output, **choices, **running_arguments(options)
     )
     return print_summary(summary, options)
+
+
+def _export(options: Namespace) -> None:
+    from fourierscat.jobs.export import export
+    from fourierscat.jobs.models import load_model
+
+    check_output(options.output, [options.model])
+    model = load_model(options.model)
+    print(export(model, options.output, max_steps=options.max_steps, overwrite=options.overwrite))
 
 
 def _compare(options: Namespace) -> None:
@@ -229,7 +236,8 @@ def _read_data(options: Namespace, outputs: dict[str, Output], **settings: Any) 
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the summary says the same
-        data = load_labelled(options.data, **reading_arguments(options), **settings)
+        given = {name: value for name, value in reading_arguments(options).items() if value}
+        data = load_labelled(options.data, **settings | given)
     for output in outputs.values():
         output.check_apart_from(data.files)
     if options.ranks.is_leader:
@@ -242,10 +250,11 @@ def _read_data(options: Namespace, outputs: dict[str, Output], **settings: Any) 
 
 def _data_and_model(options: Namespace, outputs: dict[str, Output]) -> tuple[Any, str, Any]:
     """Return DATA, the name of the preset, and the unfitted model."""
-    from fourierscat.jobs.train import model_for, window_to_read
+    from fourierscat.jobs.train import model_for, reading_to_train
 
     changes = model_changes(options)
-    data = _read_data(options, outputs, window=window_to_read(options.preset, changes))
+    reading = reading_to_train(options.preset, changes) | {"regression": options.regression}
+    data = _read_data(options, outputs, **reading)
     return data, *model_for(data, options.preset, changes, options.device)
 
 
@@ -263,5 +272,6 @@ _COMMANDS: dict[str, Any] = {
     "evaluate": _evaluate,
     "predict": _predict,
     "search": _search,
+    "export": _export,
     "compare": _compare,
 }

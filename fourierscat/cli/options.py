@@ -18,6 +18,8 @@ _WHOLE_NUMBERS = {
     "seed": (0, 2**32 - 1),
     "folds": (2, math.inf),
     "n_features": (1, math.inf),
+    "max_channels": (1, math.inf),
+    "max_steps": (1, math.inf),
     "top": (1, math.inf),
 }
 _NEGATIONS = {"merge": "--no-merge", "mix_channels": "--separate-channels"}
@@ -26,6 +28,7 @@ _MODEL_OPTIONS = (
     "classifier",
     "selector",
     "n_features",
+    "max_channels",
     "seed",
     "window",
     "hop",
@@ -125,6 +128,12 @@ def detection_arguments(options: Namespace) -> dict[str, Any] | None:
     if given and given != {"format": "csv"}:
         raise InputError(f"{_flag(next(iter(given)))} is for detection, which needs --window")
     return None
+
+
+def log_arguments(detection: dict[str, Any]) -> dict[str, Any]:
+    for name in sorted(detection.keys() - {"window", "hop", "merge"}):
+        raise InputError(f"{_flag(name)} is for recordings, and these are logs")
+    return detection
 
 
 def running_arguments(options: Namespace) -> dict[str, Any]:

@@ -32,6 +32,9 @@ class Choices:
     interpolate: bool = False
     model: ModelChannels | None = None
     facts: Collection[str] = tuple(HEADINGS)
+    regression: bool = False  # whether labels are numbers
+    #: Whether series are logs, which are to be cut: they may have gaps, and a label for each row.
+    as_logs: bool = False
 
     @classmethod
     def of(cls, *, channels: Sequence[str | int] | None = None, **rest: Any) -> "Choices":

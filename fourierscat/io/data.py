@@ -29,6 +29,7 @@ from fourierscat.io.labels.tables import read_sheets
 from fourierscat.io.notes import Notes
 from fourierscat.io.series.cases import Series
 from fourierscat.io.series.formats import join, read_among, read_file
+from fourierscat.io.series.log_labels import with_timed_labels
 from fourierscat.io.series.preamble import NotSeries
 from fourierscat.io.series.reading import finish
 
@@ -54,6 +55,7 @@ class Data:
     recordings: list[tuple[Path, Path]] = field(default_factory=list)
     by_recording: dict[Path, list[Annotation]] = field(default_factory=dict)
     empty: list[Annotation] = field(default_factory=list)  # with the facts of those that have none
+    series: Series | None = None  # if the cases are series, all that is known of them
 
 
 def read_data(path: Path, choices: Choices, window: float | None) -> Data:
@@ -108,7 +110,7 @@ def _from_file(path: Path, choices: Choices) -> Labels | Series:
 
 
 def _of_series(series: Series, path: Path, choices: Choices) -> Data:
-    if "label" not in series.facts:
+    if not series.has("label"):
         raise InputError(
             f"{path} has no labels. It was read as {series.layout}; a long table needs columns "
             "named case, time and label, or --label-column, and a folder one subfolder per class"
@@ -123,6 +125,7 @@ def _of_series(series: Series, path: Path, choices: Choices) -> Data:
         series.files,
         series.notes,
         series.channel_names,
+        series=series,
     )
 
 
@@ -132,13 +135,8 @@ def _of_labels(
     annotations = _settled(_with_lists_split(labels, notes), notes)
     files = list(map(str, [*labels.tables, *sorted(labels.recordings)]))
     if annotations and all(suffix_of(each.file) in SERIES_SUFFIXES for each in annotations):
-        if labels.is_timed:
-            raise InputError(f"{path}: timed labels are for recordings, not for files of series")
-        annotations = _once_each(annotations)
-        facts = _facts(annotations)
-        the_rest = replace(choices, facts=[fact for fact in choices.facts if fact not in facts])
-        parts = [read_file(each.file, the_rest, is_alone=False) for each in annotations]
-        series = join(parts, facts, labels.layout, notes)
+        read = _read_timed_logs if labels.is_timed else _read_listed_series
+        series = read(replace(labels, annotations=annotations), choices, notes)
         return replace(_of_series(series, path, choices), files=files)
     if choices.channels is not None:
         raise InputError(f"--channels is for series, and {path} holds recordings")
@@ -154,6 +152,32 @@ def _of_labels(
     return Data(
         cases, names, _facts(annotations), labels.layout, files, notes, by_recording=by_file
     )
+
+
+def _read_listed_series(labels: Labels, choices: Choices, notes: Notes) -> Series:
+    annotations = _once_each(labels.annotations)
+    facts = _facts(annotations)
+    the_rest = replace(choices, facts=[fact for fact in choices.facts if fact not in facts])
+    parts = [read_file(each.file, the_rest, is_alone=False) for each in annotations]
+    return join(parts, facts, labels.layout, notes)
+
+
+def _read_timed_logs(labels: Labels, choices: Choices, notes: Notes) -> Series:
+    if not choices.as_logs:
+        raise InputError(f"{labels.tables[0]} has timed labels for logs; give --window to cut them")
+    by_file: dict[Path, list[Annotation]] = {each.file: [] for each in labels.empty}
+    for each in labels.annotations:
+        by_file.setdefault(each.file, []).append(each)
+    # A log's rows in the table must agree in all but their labels.
+    rows = [replace(each, label="") for each in [*labels.empty, *labels.annotations]]
+    facts = _facts(_once_each(rows))
+    del facts["label"]
+    the_rest = replace(choices, facts=[f for f in choices.facts if f not in (*facts, "label")])
+    parts = [
+        with_timed_labels(read_file(file, the_rest, is_alone=False), own, notes)
+        for file, own in by_file.items()
+    ]
+    return join(parts, facts, labels.layout, notes)
 
 
 def _with_lists_split(labels: Labels, notes: Notes) -> Labels:

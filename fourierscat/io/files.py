@@ -17,7 +17,7 @@ AUDIO_SUFFIXES = frozenset(
     # Not video, which may be silent, nor .au, which Audacity's project folders are full of.
     | {".wv", ".ape", ".tta", ".sph", ".mp2", ".m4b", ".mka", ".weba", ".wma", ".amr", ".3ga"}
 )
-SERIES_SUFFIXES = frozenset([".ts", ".tsv", ".npz", ".csv", ".txt"])
+SERIES_SUFFIXES = frozenset([".ts", ".tsv", ".npz", ".csv", ".txt", ".parquet"])
 TEXT_SUFFIXES = frozenset([".csv", ".tsv", ".txt"])
 SPREADSHEET_SUFFIXES = frozenset([".xlsx", ".xls", ".ods", ".numbers"])
 RECEIPT_SUFFIX = ".fourierscat"

@@ -16,7 +16,7 @@ _CSV_HEADERS = {
     "predict": rb"file,(case,|start,end,)?label,probability"
     rb"(,label_\d+,probability_\d+)*(,low_hz,high_hz)?(,time)?(,warning)?\n",
     "search": rb"file,start,end,similarity\n",
-    "files": rb"file,status,duration,detections.*\n",
+    "files": rb"file,status,duration,listened,detections.*\n",
     "problems": rb"file,status,message\n",
 }
 _RAVEN_HEADER = rb"Selection\t.*\tSpecies\tProbability(\tBegin Path\tFile Offset \(s\))?\n"
@@ -134,6 +134,7 @@ def _is_figure(path: Path, command: str) -> bool:
 _TESTS: dict[str, list[Callable[[Path, str], bool]]] = {
     "extract": [_is_table],
     "predict": [_is_table, _is_detections],
+    "export": [],  # only a receipt can show that nobody edited the code
     "search": [_is_table],
     "train": [_is_model],
     "evaluate": [_is_report, _is_scores],

@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from fourierscat.core.errors import InputError
 from fourierscat.fourier.transformer import FourierScattering
 from fourierscat.jobs.evaluate import cross_validate
 from fourierscat.jobs.evaluation import Evaluation
@@ -65,6 +66,8 @@ def compare(
     n_jobs: int | None = None,
 ) -> list[Comparison]:
     """Score each named transformer, of this package or not, under each classifier."""
+    if data.is_regression:
+        raise InputError(f"compare is for classes, and {data.source} has numbers to estimate")
     folds = folds or make_folds(data)
     rows = []
     baselines: dict[int, Evaluation] = {}

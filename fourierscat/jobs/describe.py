@@ -20,7 +20,7 @@ from fourierscat.fourier.rates import BASE_RATE
 from fourierscat.timeline.windows import check_duration
 
 if TYPE_CHECKING:
-    from fourierscat.learn.classifier import SignalClassifier
+    from fourierscat.learn.model import SignalModel
 
 _WIDTH = 100
 _CLASSES_SHOWN = 24
@@ -120,11 +120,13 @@ def _bytes_per_thread(request: Request, n_samples: int) -> int:
     return n_bytes
 
 
-def describe_listening(model: "SignalClassifier") -> list[str]:
+def describe_listening(model: "SignalModel") -> list[str]:
     lines = []
     if model.band_ is not None:
         windows = f", in windows of {model.window_:g} s" if model.window_ else ""
         lines.append(f"It listens from {model.band_[0]:,.4g} to {model.band_[1]:,.5g} Hz{windows}.")
+    if model.predictor_.cutting is not None:
+        lines.append(f"It reads logs in windows of {model.predictor_.cutting}.")
     if model.predictor_.lists_classes:
         lines.append("It detects calls, and lists the classes that a recording holds.")
     elif model.predictor_.detector is not None:
@@ -132,7 +134,7 @@ def describe_listening(model: "SignalClassifier") -> list[str]:
     return lines
 
 
-def _describe_training(model: "SignalClassifier") -> list[str]:
+def _describe_training(model: "SignalModel") -> list[str]:
     card = model.predictor_.card
     if card is None:
         return ["It was saved by an earlier version, and says nothing of its training."]
@@ -149,34 +151,60 @@ def _describe_training(model: "SignalClassifier") -> list[str]:
     return lines
 
 
-def describe_model(model: "SignalClassifier", top: int | None = None) -> str:
+def describe_model(model: "SignalModel", top: int | None = None) -> str:
     """Say what a model is, on one screen. `top` gives that many classes, channels and features."""
-    card = model.predictor_.card
-    classes = list(map(str, model.classes_))
-    if card is not None:
-        by_size = np.argsort(np.negative(card.counts), kind="stable")
-        classes = [f"{classes[at]} ({card.counts[at]:,})" for at in by_size]
     paragraphs = [
         textwrap.fill(" ".join(str(model).split()), _WIDTH),
         "\n".join([*_describe_training(model), *describe_listening(model)]),
-        textwrap.fill(
-            f"{counted(len(classes), 'class')}: "
-            f"{listed(classes, most=max(top or 0, _CLASSES_SHOWN))}",
-            _WIDTH,
-        ),
+        textwrap.fill(_describe_answers(model, top), _WIDTH),
         f"It needs {len(model.channels_)} of {model.n_channels_} channels, and "
         f"{model.multiply_accumulates(10_000) / 10_000:,.0f} multiply-accumulates per step.",
     ]
     if model.n_channels_ > 1:
         names = model.channel_names_ or [""] * model.n_channels_
-        channels = [f"c{channel} {names[channel]}" for channel in model.channels_]
-        paragraphs.append(
-            _ranking("Channel", channels, model.channel_importances_[model.channels_], top)
-        )
+        titles = np.array([f"c{channel} {name}" for channel, name in enumerate(names)])
+        paragraphs.append(_describe_channels(model, titles, top))
     paragraphs.append(
         _ranking("Feature", model.get_feature_names_out(), model.feature_importances_, top)
     )
     return "\n\n".join(paragraphs)
+
+
+def _describe_answers(model: "SignalModel", top: int | None) -> str:
+    predictor = model.predictor_
+    if predictor.scale is not None:
+        return (
+            f"It estimates a number from {predictor.scale.lowest:g} to {predictor.scale.highest:g}."
+        )
+    classes = list(map(str, predictor.classes))
+    if (card := predictor.card) is not None:
+        by_size = np.argsort(np.negative(card.counts), kind="stable")
+        classes = [f"{classes[at]} ({card.counts[at]:,})" for at in by_size]
+    return (
+        f"{counted(len(classes), 'class')}: {listed(classes, most=max(top or 0, _CLASSES_SHOWN))}"
+    )
+
+
+def _describe_channels(model: "SignalModel", titles: Array, top: int | None) -> str:
+    importances = model.channel_importances_
+    gains = model.predictor_.channel_gains
+    if gains is None:
+        return _ranking("Channel", titles[model.channels_], importances[model.channels_], top)
+    score = "Accuracy" if model.predictor_.scale is None else "R²"
+    rows = [
+        (
+            titles[channel],
+            f"{reached:.3f}",
+            f"{importances[channel]:.2%}" if channel in model.channels_ else "not read",
+        )
+        for channel, reached in zip(gains.channels[: top or _ROWS_SHOWN], gains.scores)
+    ]
+    heading = (
+        f"Channel ({len(rows):,} of {len(titles):,})",
+        f"{score} up to it, in a quick trial",
+        "Importance",
+    )
+    return aligned([heading, *rows])
 
 
 def _ranking(title: str, names: Any, importances: Array, top: int | None) -> str:

@@ -155,7 +155,9 @@ def _scanning(model: SignalClassifier, warns: bool = True) -> Predictor:
     model._check_fitted()
     predictor = model.predictor_
     if not predictor.is_for_sound:
-        raise InputError("this model is for series; only a model of recordings can scan in windows")
+        raise InputError("this model is for series; jobs.states.find_states scans logs")
+    if predictor.scale is not None:
+        raise InputError("this model estimates one number for a recording, and finds no calls")
     if predictor.detector is None and warns:
         warnings.warn(NO_DETECTOR, DataWarning, stacklevel=3)
     return predictor

@@ -7,9 +7,11 @@ import numpy as np
 from sklearn.base import clone
 
 from fourierscat.core.errors import InputError
+from fourierscat.core.samples import Array
 from fourierscat.core.wording import listed
 from fourierscat.io.facts import is_short_code, spelling_key
 from fourierscat.jobs.confounds import confound_notes
+from fourierscat.jobs.estimates import Estimates
 from fourierscat.jobs.evaluate_detection import evaluate_detection
 from fourierscat.jobs.evaluation import Evaluation
 from fourierscat.jobs.labelled import Labelled
@@ -19,21 +21,25 @@ from fourierscat.jobs.train import shared_groups
 from fourierscat.learn.card import fingerprints_of
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.dataset import Dataset
+from fourierscat.learn.model import SignalModel
 from fourierscat.learn.predictor import Predictor
 from fourierscat.learn.preparing import prepare
 from fourierscat.learn.settings import can_detect
-from fourierscat.learn.targets import as_objects, encode, encode_classes
+from fourierscat.learn.targets import as_numbers, as_objects, encode, encode_classes
 from fourierscat.learn.training import held_out_answers, marks_to_learn, train_predictor
 
 
 def cross_validate(
     data: Labelled,
-    model: SignalClassifier,
+    model: SignalModel,
     folds: Folds | None = None,
     dataset: Dataset | None = None,
-) -> Evaluation:
-    """Score copies of `model`, each trained on one fold's training cases and nothing else."""
-    data = data.as_learned_by(can_detect(model))
+) -> Any:
+    """Score copies of `model`, each trained on one fold's training cases and nothing else.
+
+    The result is an `Evaluation` or, for a regressor, `Estimates`.
+    """
+    data = _for_model(data, model).as_learned_by(can_detect(model))
     marks = marks_to_learn(model, data.labels, len(data.labels))
     folds = folds or make_folds(data)
     dataset = dataset or prepare(model, data.cases, training=folds.training, marks=marks)
@@ -47,10 +53,37 @@ def cross_validate(
         fitted.channel_names_ = data.channel_names
         tests.append((fitted, test))
     notes = folds.notes + _grouping_notes(data)
+    if data.is_regression:
+        rows = np.concatenate([test for _, test in tests])
+        found = [held_out_answers(each.predictor_, dataset.subset(test)) for each, test in tests]
+        names = [data.names[row] for row in rows]
+        models = [fitted for fitted, _ in tests]
+        predicted = np.vstack(found)[:, 0]
+        return Estimates(
+            folds.method, data.labels[rows], predicted, names, data.groups[rows], models, notes
+        )
     detected = evaluate_detection(data, tests, folds.method, notes) if can_detect(model) else None
     if detected is not None and marks is not None:
         return detected
 
+    named = _named_in_folds(data, dataset, tests, folds.method)
+    notes += confound_notes(data, folds.splits)
+    return replace(named, notes=notes, detection=detected.detection if detected else None)
+
+
+def _for_model(data: Labelled, model: SignalModel) -> Labelled:
+    """The model decides whether labels are numbers or classes."""
+    labels = (
+        as_numbers(data.labels, len(data.labels), data.names)
+        if model._is_regression
+        else data.labels
+    )
+    return replace(data, labels=labels, is_regression=model._is_regression)
+
+
+def _named_in_folds(
+    data: Labelled, dataset: Dataset, tests: list[tuple[Any, Array]], method: str
+) -> Evaluation:
     classes, y = encode_classes(data.labels, len(data.labels))
     probabilities = np.zeros((len(y), len(classes)))
     position = {label: index for index, label in enumerate(classes.tolist())}
@@ -59,17 +92,16 @@ def cross_validate(
         probabilities[np.ix_(test, known)] = held_out_answers(
             fitted.predictor_, dataset.subset(test)
         )
-    rows = np.sort(np.concatenate([test for _, test in folds.splits]))
+    rows = np.sort(np.concatenate([test for _, test in tests]))
     return Evaluation(
-        folds.method,
+        method,
         list(map(str, classes)),
         y[rows],
         probabilities[rows],
         names=[data.names[row] for row in rows],
         groups=data.groups[rows],
         models=[fitted for fitted, _ in tests],
-        notes=notes + confound_notes(data, folds.splits),
-        detection=detected.detection if detected else None,
+        notes=[],
     )
 
 
@@ -82,18 +114,23 @@ def _grouping_notes(data: Labelled) -> list[str]:
     ]
 
 
-def score_model(data: Labelled, model: SignalClassifier) -> Evaluation:
+def score_model(data: Labelled, model: Any) -> Any:
     """Score a fitted model on the data's test split, or on all of it if there is none.
 
     Recordings that it was trained on are left out, unless there are no others.
     """
     predictor = model.predictor_
-    data = data.as_learned_by(predictor.detector is not None)
+    data = _for_model(data, model).as_learned_by(predictor.detector is not None)
     method = "the given model, on every case"
     if data.is_test is not None and data.is_test.any():
         method = "the given model, on the given test split"
         data = data.subset(np.flatnonzero(data.is_test))
     data, notes = _without_training_cases(data, predictor)
+    if data.is_regression:
+        cases = in_model_order(data.cases, data.channel_names, model, "the data")
+        return Estimates(
+            method, data.labels, model.predict(cases), data.names, data.groups, [model], notes
+        )
     known = list(map(str, model.classes_))  # files give labels as text, whatever the model's type
     if data.marks is not None:
         respelt = [

@@ -11,8 +11,6 @@ from fourierscat.learn import metrics
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.detection_scores import DetectionScores
 
-_FEWEST_GROUPS = 5  # fewer would give an interval of nothing, or of everything
-
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
@@ -51,10 +49,7 @@ class Evaluation:
 
     @cached_property
     def resampled(self) -> Array:
-        units = (
-            self.groups if len(np.unique(self.groups)) >= _FEWEST_GROUPS else np.arange(len(self.y))
-        )
-        return metrics.resample(self.case_scores, self.y, units)
+        return metrics.resample(self.case_scores, self.y, self.groups)
 
     @cached_property
     def confusion(self) -> Array:

@@ -21,8 +21,13 @@ from fourierscat.io.data import Data, read_data
 from fourierscat.io.facts import SPLITS, spelling_key
 from fourierscat.io.labels.annotation import Annotation
 from fourierscat.io.notes import Notes
-from fourierscat.learn.targets import as_objects, encode
+from fourierscat.io.text import is_number
+from fourierscat.jobs.log_cases import LogCases, cut_logs, groups_of_windows
+from fourierscat.learn.targets import as_numbers, as_objects, encode
+from fourierscat.timeline.cutting import Cutting
 from fourierscat.timeline.marks import Marks, as_marks
+
+_MANY_NUMBERS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +52,11 @@ class Labelled:
     recordings: list[Path] = field(default_factory=list)  # that each excerpt is from
     whole: "Labelled | None" = None
     has_groups: bool = False  # whether the user gave any
+    is_regression: bool = False  # whether the labels are numbers to estimate
+    # For windows of logs:
+    cutting: Cutting | None = None
+    first_rows: Array | None = None  # counted through all logs
+    has_stretches: bool = False  # whether the groups are only stretches of time
 
     @classmethod
     def of(
@@ -58,6 +68,8 @@ class Labelled:
             numbered = cls.of(cases, np.zeros(len(cases)), groups=groups, folds=folds, **rest)
             return replace(numbered, labels=as_objects(marks))
         rest.setdefault("has_groups", groups is not None)
+        if rest.get("is_regression"):
+            y = as_numbers(y, len(cases), rest.get("names"))
         classes, encoded = encode(y, len(cases))
         names = [str(case) if isinstance(case, Path) else str(i) for i, case in enumerate(cases)]
         twins = _identical(cases)
@@ -84,7 +96,7 @@ class Labelled:
     @property
     def needs_detector(self) -> bool:
         """Whether the labels are timed, or several to a case, or all the same."""
-        return (
+        return not self.is_regression and (
             self.whole is not None or self.marks is not None or len(set(self.labels.tolist())) == 1
         )
 
@@ -99,34 +111,52 @@ class Labelled:
             names=[self.names[row] for row in rows],
             groups=self.groups[rows],
             recordings=[self.recordings[row] for row in rows] if self.recordings else [],
+            first_rows=None if self.first_rows is None else self.first_rows[rows],
             folds=None,
             is_test=None,
             whole=None,
         )
 
     def apart_from(self, test: Array) -> Array:
-        """Return the cases that share no group with `test`."""
-        return np.flatnonzero(~np.isin(self.groups, self.groups[test]))
+        """Return the cases that share no group with `test`, nor lie within a window of it."""
+        is_apart = ~np.isin(self.groups, self.groups[test])
+        if self.cutting is not None and self.first_rows is not None:
+            tested = np.sort(self.first_rows[test])
+            reach = 2 * self.cutting.length
+            before = np.searchsorted(tested, self.first_rows - reach, side="right")
+            is_apart &= before == np.searchsorted(tested, self.first_rows + reach)
+        return np.flatnonzero(is_apart)
 
     def summary(self, in_full: bool = False) -> list[str]:
         """Say in a few lines what was read and what was left out. Long lists are cut short."""
-        marks = self.marks
-        labels = (
-            [label for each in marks for label in each.known] if marks else self.labels.tolist()
-        )
-        sizes = Counter(map(str, labels))
-        classes = [f"{label} ({size:,})" for label, size in sizes.most_common()]
         n_groups = len(np.unique(self.groups))
         groups = f"{n_groups:,}" if n_groups < len(self.labels) else "none, each case stands alone"
         lines = [
             f"Layout: {self.layout}",
             f"Cases: {len(self.labels):,}{self._division()}",
             *([f"Recordings: {len(self.whole.labels):,}"] if self.whole else []),
-            f"Classes: {len(sizes):,}: {listed(classes, in_full)}",
-            f"Groups: {groups}",
+            *([f"Windows: {self.cutting}"] if self.cutting else []),
+            *self._labels(in_full),
+            f"Groups: {groups}{', which are stretches of time' if self.has_stretches else ''}",
             f"Channels: {self._channels(in_full)}",
         ]
         return lines + self.notes.lines(in_full)
+
+    def _labels(self, in_full: bool) -> list[str]:
+        if self.is_regression:
+            return [f"Targets: from {self.labels.min():g} to {self.labels.max():g}"]
+        marks = self.marks
+        labels = (
+            [label for each in marks for label in each.known] if marks else self.labels.tolist()
+        )
+        sizes = Counter(map(str, labels))
+        classes = [f"{label} ({size:,})" for label, size in sizes.most_common()]
+        lines = [f"Classes: {len(sizes):,}: {listed(classes, in_full)}"]
+        if len(sizes) > _MANY_NUMBERS and all(map(is_number, sizes)):
+            lines.append(
+                "These classes are all numbers. If they are measurements, pass --regression"
+            )
+        return lines
 
     def _division(self) -> str:
         if self.is_test is not None and self.is_test.any():
@@ -171,15 +201,27 @@ def _identical(cases: Signals) -> Array:
 
 
 def load_labelled(
-    path: str | os.PathLike, *, window: float | None = None, **choices: Any
+    path: str | os.PathLike,
+    *,
+    window: float | Cutting | None = None,
+    hop: float | None = None,
+    sample_rate: float | None = None,
+    cuts_logs: bool = True,
+    **choices: Any,
 ) -> Labelled:
-    """Read a folder of classes, a label table, annotations or series (docs/formats.md).
+    """Read a folder of classes, a label table, annotations, series or logs (docs/formats.md).
 
-    Annotations shorter than `window` seconds take in their surroundings. `layout`, `label_column`,
-    `group_column`, `channels` and `interpolate` are the commands' options. The result's `summary`
-    says what was read, and a `DataWarning` names what was left out.
+    Annotations shorter than `window` seconds take in their surroundings. Series are cut into
+    windows of that length, one every `hop`, unless `cuts_logs` is False. Without a clock or a
+    `sample_rate`, those are in steps. `layout`, `label_column`, `group_column`, `channels`,
+    `interpolate` and `regression` are the commands' options. The result's `summary` says what was
+    read, and a `DataWarning` names what was left out.
     """
-    data = read_data(Path(path), Choices.of(**choices), window)
+    chosen = Choices.of(**choices, as_logs=cuts_logs and window is not None)
+    data = read_data(Path(path), chosen, None if isinstance(window, Cutting) else window)
+    is_regression = chosen.regression or bool(data.series and data.series.has_numbers)
+    if is_regression and data.by_recording:
+        raise InputError(f"a regression needs one number for each recording, and {path} has more")
     common: dict[str, Any] = {
         "channel_names": data.channel_names,
         "files": data.files,
@@ -187,7 +229,15 @@ def load_labelled(
         "layout": data.layout,
         "notes": data.notes,
         "has_groups": any(data.facts.get("group", ())),
+        "is_regression": is_regression,
     }
+    if data.series is not None and window is not None and chosen.as_logs:
+        logs = replace(data.series, notes=data.notes)
+        found = cut_logs(
+            logs, str(path), window, hop, sample_rate, is_regression, chosen.group_column
+        )
+        data.notes.warn(path)
+        return _of_logs(data, found, common)
     whole = _by_whole_recordings(data, common) if data.by_recording else None
     data.notes.warn(path)
     if whole is not None and not data.recordings:  # several labels, and no times
@@ -212,6 +262,34 @@ def load_labelled(
         _joined([*groupings, _by_recording(data.recordings)]),
         recordings=[first for first, _ in data.recordings],
         whole=whole,
+        **division,
+        **common,
+    )
+
+
+def _of_logs(data: Data, found: LogCases, common: dict[str, Any]) -> Labelled:
+    given = _given_groups(data.facts.get("group"), len(data.names))
+    of_logs = _joined([given, _identical(data.cases)])
+    division: dict[str, Any] = {
+        name: None if own is None else np.asarray(own)[found.logs]
+        for name, own in _division(data.facts).items()
+    }
+    groups, has_stretches = groups_of_windows(
+        found, of_logs, common["has_groups"], common["is_regression"]
+    )
+    if any(own is not None for own in division.values()):  # whole logs are held out as given
+        groups = of_logs[found.logs]
+        has_stretches = False
+    if division["folds"] is not None:
+        division["folds"] = encode(division["folds"], len(groups))[1]
+    return Labelled(
+        found.cases,
+        found.labels,
+        found.names,
+        groups,
+        cutting=found.cutting,
+        first_rows=found.first_rows,
+        has_stretches=has_stretches,
         **division,
         **common,
     )

@@ -1,6 +1,8 @@
 """The models that jobs are given: loading them, placing them, and matching data to them."""
 
 import hashlib
+import os
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,17 +13,16 @@ from fourierscat.core.errors import InputError
 from fourierscat.core.signals import Signals
 from fourierscat.fourier.parameters import as_tuple
 from fourierscat.io.choices import Choices, ModelChannels
+from fourierscat.io.files import SERIES_SUFFIXES, suffix_of
 from fourierscat.io.series.channels import match_channels, wanted_names
-from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.model import SignalModel
 from fourierscat.learn.model_file import load
 
 
-def load_classifier(
-    path: str, n_jobs: int | None = None, device: str | None = None
-) -> SignalClassifier:
+def load_model(path: str, n_jobs: int | None = None, device: str | None = None) -> SignalModel:
     model = load(path)
-    if not isinstance(model, SignalClassifier):
-        raise InputError(f"{path} holds a {type(model).__name__}, not a classifier")
+    if not isinstance(model, SignalModel):
+        raise InputError(f"{path} holds a {type(model).__name__}, not a classifier or a regressor")
     put_on_device(model.predictor_.all_features, device)
     return model.set_params(n_jobs=n_jobs)
 
@@ -37,7 +38,7 @@ def put_on_device(transformers: Any, device: str | None) -> None:
         each.set_params(device=device)
 
 
-def fingerprint(model: SignalClassifier) -> str:
+def fingerprint(model: SignalModel) -> str:
     """Return a digest of all that a model's predictions depend on."""
     predictor = model.predictor_
     features = [
@@ -51,17 +52,36 @@ def fingerprint(model: SignalClassifier) -> str:
         predictor.lengths,
     )
     detector = predictor.detector and replace(predictor.detector, features=None)
-    parts = map(digest, [features, predictor.head, predictor.classes, settings, detector])
+    parts = map(
+        digest, [features, predictor.head, predictor.classes, predictor.scale, settings, detector]
+    )
     return hashlib.sha256("".join(parts).encode()).hexdigest()
 
 
-def channels_of(model: SignalClassifier) -> ModelChannels:
+def channels_of(model: SignalModel) -> ModelChannels:
     """Return what a reader needs to give a model just its channels. Others may hold anything."""
     return ModelChannels(model.n_channels_, model.channel_names_, model.channels_)
 
 
+def reading_for(model: SignalModel) -> dict[str, Any]:
+    """Return the arguments with which `load_labelled` gives a model cases like its own."""
+    cutting = model.predictor_.cutting
+    return {
+        "window": cutting or model.window_,
+        "cuts_logs": cutting is not None,
+        "model": channels_of(model),
+        "regression": model._is_regression,
+    }
+
+
+def is_for_series(model: SignalModel, inputs: Iterable[str | os.PathLike]) -> bool:
+    predictor = model.predictor_
+    are_series = all(suffix_of(each) in SERIES_SUFFIXES for each in inputs)
+    return are_series or not predictor.is_for_sound or predictor.cutting is not None
+
+
 def in_model_order(
-    cases: Signals, names: list[str] | None, model: SignalClassifier, where: Any
+    cases: Signals, names: list[str] | None, model: SignalModel, where: Any
 ) -> Signals:
     """Match channels by name, where both the model and the cases have names."""
     wanted = wanted_names(Choices(model=channels_of(model)))

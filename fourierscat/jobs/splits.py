@@ -6,9 +6,11 @@ import numpy as np
 
 from fourierscat.core.errors import InputError, check_integer
 from fourierscat.core.samples import Array
+from fourierscat.core.wording import listed
 from fourierscat.jobs.labelled import Labelled
+from fourierscat.jobs.log_cases import STRETCHES
 from fourierscat.learn.folds import assign_folds, groups_per_class
-from fourierscat.learn.targets import encode_classes
+from fourierscat.learn.targets import encode_classes, strata_of
 from fourierscat.learn.training import rarest_labels
 
 Split = tuple[Array, Array]
@@ -28,6 +30,10 @@ class Folds:
 
 def make_folds(data: Labelled, n_folds: int = 5) -> Folds:
     """Use the data's own split or folds, or else make stratified ones that keep groups whole."""
+    if data.has_stretches:
+        return _folds_of_stretches(data)
+    if data.is_regression:
+        return _folds_of_numbers(data, n_folds)
     if data.marks is not None or len(set(data.labels.tolist())) == 1:
         return _folds_of_recordings(data, n_folds)
     classes, y = encode_classes(data.labels, len(data.labels))
@@ -56,6 +62,43 @@ def make_folds(data: Labelled, n_folds: int = 5) -> Folds:
         names = ", ".join(map(str, classes[sorted(unseen)]))
         notes.append(
             f"Too small to split, so tested where never trained on, and counted wrong: {names}."
+        )
+    return Folds(method, splits, notes)
+
+
+def _folds_of_stretches(data: Labelled) -> Folds:
+    """Each fold is one stretch of time from each class."""
+    folds = data.groups % STRETCHES
+    tests = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    splits = [(data.apart_from(test), test) for test in tests]
+    notes = [
+        "Stretches of time were held out, with a window's gap around each. They share their "
+        "machine and their day with the training, so scores on another log are likely to be lower."
+    ]
+    for train, test in splits:
+        unseen = set() if data.is_regression else set(data.labels[test]) - set(data.labels[train])
+        if len(np.unique(data.labels[train])) < 2:
+            raise InputError(
+                f"{data.source} is too short to hold out a stretch, and still train on two labels"
+            )
+        if unseen:
+            notes.append(f"Too brief to hold out, and counted wrong: {listed(sorted(unseen))}.")
+    return Folds(f"{len(tests)} stretches of time", splits, list(dict.fromkeys(notes)))
+
+
+def _folds_of_numbers(data: Labelled, n_folds: int) -> Folds:
+    method, tests = _given_tests(data)
+    if not tests:
+        folds = assign_folds(
+            strata_of(data.labels), data.groups, check_integer("folds", n_folds, 2)
+        )
+        tests = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+        method = f"{len(tests)}-fold cross-validation"
+    notes: list[str] = []
+    splits = _splits(data, tests, notes)
+    if any(len(train) < 2 for train, _ in splits):
+        raise InputError(
+            f"under {method}, with groups kept whole, a training set has under two cases"
         )
     return Folds(method, splits, notes)
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import clone
@@ -13,26 +13,42 @@ from fourierscat.fourier.parameters import as_tuple
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.jobs.models import put_on_device
 from fourierscat.learn.card import fingerprints_of
-from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.model import SignalModel
 from fourierscat.learn.predictor import AUTO
+from fourierscat.learn.regressor import SignalRegressor
 from fourierscat.learn.settings import can_detect
 from fourierscat.presets import default_preset, preset
 
+Model = TypeVar("Model", bound=SignalModel)
 _MOSTLY_ALONE = 0.95  # groups per case
 
 
-def window_to_read(preset_name: str | None, changes: Mapping[str, Any]) -> float | None:
-    """Return the seconds that a short annotation should be widened to, before the data is known."""
+def reading_to_train(preset_name: str | None, changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return arguments of `load_labelled`. Only a window that was asked for cuts logs."""
     window = changes.get("window", preset_name and preset(preset_name).window)
-    return None if window == AUTO else window
+    return {
+        "window": None if window == AUTO else window,
+        "hop": changes.get("hop"),
+        "sample_rate": changes.get("sample_rate"),
+        "cuts_logs": "window" in changes,
+    }
 
 
 def model_for(
     data: Labelled, preset_name: str | None, changes: Mapping[str, Any], device: str | None = None
-) -> tuple[str, SignalClassifier]:
+) -> tuple[str, SignalModel]:
     """Return the preset, chosen by the kind of data if it is not named, with these parameters."""
     name = preset_name or default_preset(data.is_audio, data.is_audio and data.needs_detector)
-    model = preset(name)
+    model: SignalModel = preset(name)
+    if data.is_regression:
+        weighting = "level" if model.weighting == "activity" else model.weighting
+        parameters = model.get_params(deep=False) | {"class_weight": None, "weighting": weighting}
+        model = SignalRegressor(**parameters)
+    if data.cutting is not None:  # its cases are windows already
+        changes = {key: changes[key] for key in changes.keys() - {"window", "hop", "sample_rate"}}
+        changes["window"] = AUTO
+        if data.cutting.step_seconds and as_tuple(model.features)[0].takes_recordings:
+            changes["sample_rate"] = 1 / data.cutting.step_seconds
     if data.is_audio and not as_tuple(model.features)[0].takes_recordings:
         raise InputError(f"the {name} preset is for series; {data.source} holds recordings")
     if "n_features" in changes:  # which means nothing without a selector
@@ -56,7 +72,7 @@ def shared_groups(groups: np.ndarray) -> np.ndarray | None:
     return groups if len(np.unique(groups)) < _MOSTLY_ALONE * len(groups) else None
 
 
-def train(data: Labelled, model: SignalClassifier, comm: Any = None) -> SignalClassifier:
+def train(data: Labelled, model: Model, comm: Any = None) -> Model:
     """Return a copy of `model`, fitted on `training_cases(data)`."""
     data = training_cases(data.as_learned_by(can_detect(model)))
     fitted = clone(model).fit(data.cases, data.labels, shared_groups(data.groups), comm)
@@ -69,5 +85,5 @@ def train(data: Labelled, model: SignalClassifier, comm: Any = None) -> SignalCl
         source=os.path.basename(os.path.abspath(data.source)) if data.files else "",
         fingerprints=np.sort(fingerprints),
     )
-    fitted.predictor_ = replace(fitted.predictor_, card=card)
+    fitted.predictor_ = replace(fitted.predictor_, card=card, cutting=data.cutting)
     return fitted

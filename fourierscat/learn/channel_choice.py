@@ -4,6 +4,7 @@ Each channel is judged by its own columns alone, through a ridge in dual form, i
 channel is adding its matrix of similarities between cases.
 """
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -32,7 +33,6 @@ _STEPS_SHOWN = 12  # channels added one by one, unless the budget is larger
 _TRIED_PER_STEP = 3
 _N_FOLDS = 5
 _PENALTY = 0.3  # beside a case's similarity to itself, which is about 1
-_AS_GOOD = 1.03  # times the lowest error
 _CLEARLY_WORSE = 1.25  # what reading every channel must be, for some to be dropped unasked
 
 
@@ -77,13 +77,11 @@ def _choose(
         promise = np.concatenate(ranks.map(judge.promise, shards, count_threads(settings.n_jobs)))
         by_promise = np.argsort(-promise, kind="stable")
     n_steps = max(settings.max_channels or 0, _STEPS_SHOWN)
-    gains, errors, error_of_all = ranks.on_leader(
-        lambda: judge.add_one_by_one(np.sort(by_promise[:_SHORTLIST]), n_steps)
+    gains, enough = ranks.on_leader(
+        lambda: judge.add_one_by_one(np.sort(by_promise[:_SHORTLIST]), n_steps, n_channels)
     )
     order = list(dict.fromkeys([*gains.channels, *by_promise.tolist()]))
-    if may_drop and error_of_all > _CLEARLY_WORSE * min(errors):
-        budget = min(budget, 1 + int(np.argmax(np.array(errors) <= _AS_GOOD * min(errors))))
-    return np.sort(order[:budget]), gains
+    return np.sort(order[: min(budget, enough) if may_drop else budget]), gains
 
 
 class _Judge:
@@ -125,9 +123,9 @@ class _Judge:
         )
 
     def add_one_by_one(
-        self, channels: Array, n_steps: int
-    ) -> tuple[ChannelGains, list[float], float]:
-        """Also return the error after each step, and that with all of these channels."""
+        self, channels: Array, n_steps: int, n_channels: int
+    ) -> tuple[ChannelGains, int]:
+        """Also return how many are enough, which is all `n_channels` unless fewer do better."""
         kernels = np.array([own.T @ own / max(len(own), 1) for own in self._columns_of(channels)])
         is_left = np.array([kernel.any() for kernel in kernels])
         if not is_left.any():
@@ -151,8 +149,27 @@ class _Judge:
             is_left[tried[best]] = False
             gains.channels.append(int(channels[tried[best]]))
             gains.scores.append(score)
-            errors.append(error)
-        return gains, errors, error_of_all
+            errors.append(error + 1e-12)
+
+        # The best of many channels gains this much by chance alone.
+        luck = 2 * math.log(n_channels) / len(self._rows)
+        enough = 1 + int(np.argmin(np.log(errors) + luck * np.arange(len(errors))))
+        chosen = gains.channels[:enough]
+        kernel = kernels[np.isin(channels, chosen)].mean(axis=0)
+        error = errors[enough - 1]
+        if error_of_all < _CLEARLY_WORSE * error or self._help_together(chosen, kernel, error):
+            return gains, n_channels
+        return gains, enough
+
+    def _help_together(self, chosen: list[int], kernel: Array, error: float) -> bool:
+        """Whether the other channels' sums say something, as two sensors' phase would."""
+        reads = [each.column_channels() for each in self._dataset.transformers]
+        is_apart = np.concatenate([~np.isin(each, chosen).any(axis=1) for each in reads])
+        wanted = np.flatnonzero(is_apart & (self._only_channel < 0))
+        if not len(wanted):
+            return False
+        columns, _ = standardized_columns(self._dataset.values(wanted, self._rows))
+        return self._fit(kernel + columns.T @ columns / len(columns))[0] < error
 
     def _fit(self, kernel: Array) -> tuple[float, float, Array]:
         """Return the held-out squared error and score, and the dual coefficients."""

@@ -45,13 +45,18 @@ class Lengths:
         """Where lengths vary, they are those of events, and a longer case may be a slower one."""
         return min(max(self.longest / self.shortest, _LEAST_MARGIN), _MOST_MARGIN)
 
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """The shortest and longest cases that are taken as they are."""
+        return self.shortest / self._margin, self.longest * self._margin
+
     def is_too_long(self, length: float) -> bool:
-        return length > self.longest * self._margin
+        return length > self.bounds[1]
 
     def is_too_short(self, length: float) -> bool:
         if self.window is not None:
             return length * _WINDOW_MARGIN < self.window
-        return length * self._margin < self.shortest
+        return length < self.bounds[0]
 
     def suit(self, signals: Signals) -> bool:
         """Whether all of these cases can be taken as they are."""

@@ -1,11 +1,14 @@
 """Scores of predicted probabilities, with bootstrap intervals."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from fourierscat.core.samples import Array
 
 METRICS = ("accuracy", "balanced_accuracy", "top3", "map")
 _N_RESAMPLES = 1000
+_FEWEST_GROUPS = 5  # fewer would give an interval of nothing, or of everything
 
 
 def case_scores(probabilities: Array, y: Array) -> dict[str, Array]:
@@ -30,16 +33,23 @@ def summarize(scores: dict[str, Array], y: Array, weights: Array) -> Array:
     return np.array([means[name] for name in METRICS])
 
 
-def resample(scores: dict[str, Array], y: Array, groups: Array) -> Array:
-    """Return the `METRICS` of bootstrap samples of whole groups.
+def bootstrap_counts(groups: Array) -> Iterator[Array]:
+    """Yield how often each case comes in samples of whole groups, or of cases if groups are few.
 
     The samples depend on the groups alone, so two results on the same cases can be paired.
     """
     rng = np.random.default_rng(0)
-    groups = np.unique(groups, return_inverse=True)[1]
-    n = groups.max() + 1
-    draws = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_N_RESAMPLES))
-    return np.array([summarize(scores, y, counts[groups].astype(float)) for counts in draws])
+    distinct, units = np.unique(groups, return_inverse=True)
+    if len(distinct) < _FEWEST_GROUPS:
+        units = np.arange(len(groups))
+    n = units.max() + 1
+    for _ in range(_N_RESAMPLES):
+        yield np.bincount(rng.integers(n, size=n), minlength=n)[units].astype(float)
+
+
+def resample(scores: dict[str, Array], y: Array, groups: Array) -> Array:
+    """Return the `METRICS` of each bootstrap sample."""
+    return np.array([summarize(scores, y, counts) for counts in bootstrap_counts(groups)])
 
 
 def interval(resampled: Array) -> dict[str, list[float]]:

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
 from fourierscat.core.data_frames import by_channel_names
+from fourierscat.core.errors import InputError
 from fourierscat.core.mpi import as_ranks
 from fourierscat.core.samples import Array
 from fourierscat.core.signals import Signals, as_signals
@@ -18,15 +19,18 @@ from fourierscat.core.transformer import (
     note_channel_names,
     note_length,
 )
+from fourierscat.io.notes import Notes
 from fourierscat.learn.predictor import Predictor
 from fourierscat.learn.preparing import prepare
 from fourierscat.learn.scoring import score_cases
 from fourierscat.learn.settings import Settings
 from fourierscat.learn.training import train_predictor
 from fourierscat.timeline.marks import Marks
+from fourierscat.timeline.stream import Answering, WindowLabel, WindowValue
+from fourierscat.timeline.windows import Window, as_cases
 
 
-class SignalModel(Settings, BaseEstimator):
+class SignalModel(Settings, Answering, BaseEstimator):
     predictor_: Predictor
     channel_names_: list[str] | None
 
@@ -62,7 +66,42 @@ class SignalModel(Settings, BaseEstimator):
     def _scores(self, X: Any) -> Array:
         predictor = self._predictor
         signals = as_signals(by_channel_names(X, self.channel_names_, self))
-        return score_cases(predictor, signals, self.n_jobs)
+        notes = Notes()
+        scores = score_cases(predictor, signals, self.n_jobs, notes)
+        notes.warn_of_each()
+        return scores
+
+    def _stream_timing(
+        self, window: float | None, hop: float | None, rate: float | None
+    ) -> tuple[float | None, float | None, float]:
+        predictor = self._predictor
+        usual = predictor.lengths.usual if predictor.lengths else None
+        if predictor.lists_classes:
+            raise InputError(
+                "a model that lists species needs a call's surroundings: use find_calls"
+            )
+        if predictor.is_for_sound and predictor.cutting is None:
+            return window or predictor.trained_window or usual, hop, rate or predictor.array_rate
+        cutting = predictor.cutting
+        if cutting is None:
+            return window or (usual and usual / (rate or 1)), hop, rate or 1
+        if rate is not None and not cutting.suits(1 / rate):
+            raise InputError(f"the model learned from windows of {cutting}; got a rate of {rate:g}")
+        rate = rate or 1 / (cutting.step_seconds or 1)
+        return window or cutting.length / rate, hop or cutting.hop / rate, rate
+
+    def _stream_answers(self, windows: list[Window]) -> list[Any]:
+        predictor = self._predictor
+        answers = predictor.answers(self._scores(as_cases(windows, predictor.is_for_sound)))
+        if predictor.scale is not None:
+            return [
+                WindowValue(w.start, w.end, value) for w, (value,) in zip(windows, answers.tolist())
+            ]
+        labels = predictor.classes[answers.argmax(axis=1)].tolist()
+        chances = answers.max(axis=1).tolist()
+        return [
+            WindowLabel(w.start, w.end, *answer) for w, *answer in zip(windows, labels, chances)
+        ]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Return the selected features' names, in the order of `feature_importances_`."""

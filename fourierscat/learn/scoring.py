@@ -28,18 +28,18 @@ _BY_WINDOW = "predict --window gives each part's own"
 _SURE = 0.75
 
 
-def score_cases(model: Predictor, signals: Signals, n_jobs: int | None) -> Array:
-    """Return `(cases, classes)` scores, which `model.answers` takes."""
+def score_cases(model: Predictor, signals: Signals, n_jobs: int | None, notes: Notes) -> Array:
+    """Return `(cases, classes)` scores, which `model.answers` takes. Doubts go in `notes`."""
     if model.hearing is None and model.window in (None, AUTO):
         if model.lengths is None or model.lengths.suit(signals):
             return model.score_whole(signals)
         if model.window is None:
-            return _score_whole_with_a_word(model, signals, model.lengths)
-        return _score_in_pieces(model, signals, model.lengths)
+            return _score_whole_with_a_word(model, signals, model.lengths, notes)
+        return _score_in_pieces(model, signals, model.lengths, notes)
     is_of_arrays = model.window is None and model.hearing is not None and model.hearing.rate is None
     if is_of_arrays and all(isinstance(case, np.ndarray) for case in signals):
-        return _score_plain_sounds(model, signals)
-    return _score_one_by_one(model, signals, count_threads(n_jobs))
+        return _score_plain_sounds(model, signals, notes)
+    return _score_one_by_one(model, signals, count_threads(n_jobs), notes)
 
 
 def score_source(model: Predictor, source: Source, n_threads: int = 1) -> tuple[Array, list[str]]:
@@ -87,19 +87,17 @@ def doubts(model: Predictor, profile: Profile) -> tuple[bool, list[str]]:
     return False, list(filter(None, cautions))
 
 
-def _score_one_by_one(model: Predictor, signals: Signals, n_threads: int) -> Array:
+def _score_one_by_one(model: Predictor, signals: Signals, n_threads: int, notes: Notes) -> Array:
     def score(index: int) -> tuple[Array, list[str]]:
         with opened(signals[index], f"case {index}") as source:
             return score_source(model, source, n_threads if len(signals) == 1 else 1)
 
     rows = []
-    notes = Notes()
     results = ordered_map(score, range(len(signals)), n_threads, ahead=8)
     for index, (scores, cautions) in enumerate(results):
         rows.append(scores)
         for caution in cautions:
             notes.add(f"{_IN_DOUBT} {caution}", name_of_case(signals[index], index))
-    notes.warn_of_each()
     return np.array(rows)
 
 
@@ -119,19 +117,18 @@ def _score_in_windows(
     return mean, _is_outvoted(peaks, mean)
 
 
-def _score_whole_with_a_word(model: Predictor, signals: Signals, lengths: Lengths) -> Array:
-    notes = Notes()
+def _score_whole_with_a_word(
+    model: Predictor, signals: Signals, lengths: Lengths, notes: Notes
+) -> Array:
     for index, case in enumerate(signals):
         if lengths.is_too_long(np.asarray(case).shape[1]):
             notes.add(f"{_IN_DOUBT} {_TOO_LONG}, and was taken whole", f"case {index}")
-    notes.warn_of_each()
     return model.score_whole(signals)
 
 
-def _score_in_pieces(model: Predictor, signals: Signals, lengths: Lengths) -> Array:
+def _score_in_pieces(model: Predictor, signals: Signals, lengths: Lengths, notes: Notes) -> Array:
     """Score series that are much longer or shorter than those trained on."""
     pieces = []
-    notes = Notes()
     for index, case in enumerate(signals):
         with opened(case, f"case {index}") as source:
             check_needed_channels(source, model.features)
@@ -148,11 +145,10 @@ def _score_in_pieces(model: Predictor, signals: Signals, lengths: Lengths) -> Ar
         is_outvoted = _is_outvoted(peaks[index], means[index])
         cause = _PARTS_DISAGREE if is_outvoted else _AVERAGED
         notes.add(f"{_IN_DOUBT} {_TOO_LONG}: {cause} ({_BY_WINDOW})", f"case {index}")
-    notes.warn_of_each()
     return means
 
 
-def _score_plain_sounds(model: Predictor, signals: Signals) -> Array:
+def _score_plain_sounds(model: Predictor, signals: Signals, notes: Notes) -> Array:
     """Arrays are at the model's own rate and are not mixed, so only silence can be wrong."""
     scores = model.score_whole(signals)
     silence = model.hearing.silence if model.hearing else None
@@ -161,9 +157,7 @@ def _score_plain_sounds(model: Predictor, signals: Signals) -> Array:
         levels = np.hstack([np.fmax.reduce(each.std(axis=-1), axis=-1) for each in stacks])
         silent = np.flatnonzero(levels <= silence)
         scores[silent] = 0
-        notes = Notes()
         notes.add(f"{_IN_DOUBT} {SILENT}", *(f"case {index}" for index in silent))
-        notes.warn_of_each()
     return scores
 
 

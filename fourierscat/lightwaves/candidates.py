@@ -102,9 +102,9 @@ class Candidates:
         """Return each path's output at a random step, which is a random quantile of it."""
         rows = self.channels[group]
         length = case.shape[1]
-        centres = rng.randint(
-            *pooled_steps(*self.spans[group], length), size=(self.kernels.shape[1], 1)
-        )
+        first_part, last_part = self.spans[group]
+        begin, end = pooled_steps(first_part, last_part, length)
+        centres = rng.randint(begin, end, size=(self.kernels.shape[1], 1))
         steps = centres + self.dilations[group] * (np.arange(N_TAPS) - CENTRE_TAP)
         here = steps.clip(0, length - 1)
         terms = case[rows[:, None, None], here].astype(float)

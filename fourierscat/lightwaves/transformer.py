@@ -137,7 +137,7 @@ class LightWaveS(SignalTransformer):
         return paths, slots + N_STATISTICS * (self.levels_[0] - 1)
 
     @property
-    def _program(self) -> Program:
+    def program(self) -> Program:
         self._check_fitted()
         if not self._compiled:
             paths, slots = self._locate()
@@ -148,7 +148,7 @@ class LightWaveS(SignalTransformer):
         return self._compiled[0]
 
     def compute(self, signals: Signals, n_threads: int | None = None) -> Array:
-        program = self._program
+        program = self.program
         out = np.empty((len(signals), program.n_columns), np.float32)
         if len(signals) == 1:
             self._fill(_as_series(signals[0], 0)[np.newaxis], (0,), out)
@@ -173,7 +173,7 @@ class LightWaveS(SignalTransformer):
         return out
 
     def _fill(self, cases: Array, indices: Any, out: Array) -> None:
-        program = self._program
+        program = self.program
         name = f"case {indices[0]}"
         rows = channel_rows(cases.shape[1], self.n_channels_, program.channels, name)
         if cases.shape[2] > LONGEST_SERIES:
@@ -196,7 +196,7 @@ class LightWaveS(SignalTransformer):
 
     @property
     def channels_(self) -> Array:
-        return self._program.channels
+        return self.program.channels
 
     def column_channels(self) -> Array:
         candidates = self._candidates
@@ -205,7 +205,7 @@ class LightWaveS(SignalTransformer):
         return np.where(candidates.signs[groups] != 0, candidates.channels[groups], -1)
 
     def multiply_accumulates(self, n_samples: int) -> int:
-        return self._program.multiply_accumulates(n_samples)
+        return self.program.multiply_accumulates(n_samples)
 
     def _describe(self) -> dict[str, Array]:
         candidates = self._candidates

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fourierscat.core.samples import Array
-from fourierscat.learn.classifier import SignalClassifier
+from fourierscat.learn.model import SignalModel
 from fourierscat.plots.figures import as_plain_text, frequency_axis, log_edges, on_grid
 
 _MOST_NAMED = 60
@@ -33,7 +33,14 @@ def plot_confusion(counts: Array, classes: Sequence[Any], *, ax: Axes) -> Any:
     return image
 
 
-def plot_reliance(models: Sequence[SignalClassifier], *, ax: Axes) -> Any:
+def plot_estimates(y: Array, predicted: Array, *, ax: Axes) -> Any:
+    """Draw a regression's estimates against its targets."""
+    ax.axline((y.mean(), y.mean()), slope=1, color="0.6", linewidth=1)
+    ax.set(xlabel="Target", ylabel="Estimate")
+    return ax.scatter(y, predicted, s=8, alpha=min(1, max(0.05, 300 / len(y))), linewidths=0)
+
+
+def plot_reliance(models: Sequence[SignalModel], *, ax: Axes) -> Any:
     """Draw the models' mean importances: by frequency and modulation rate, or else by channel."""
     points = []
     for model in models:
@@ -63,7 +70,7 @@ def plot_reliance(models: Sequence[SignalClassifier], *, ax: Axes) -> Any:
     return mesh
 
 
-def _plot_channels(models: Sequence[SignalClassifier], ax: Axes) -> Any:
+def _plot_channels(models: Sequence[SignalModel], ax: Axes) -> Any:
     importances = np.mean([model.channel_importances_ for model in models], axis=0)
     best = np.argsort(-importances, kind="stable")[:25]
     names = models[0].channel_names_ or [f"channel {index}" for index in range(len(importances))]

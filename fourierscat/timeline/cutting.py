@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from fourierscat.core.errors import InputError, check_integer, check_positive
 
+_SAME_PACE = 0.05  # by which two logs' steps may differ
+
 
 @dataclass(frozen=True)
 class Cutting:
@@ -13,6 +15,10 @@ class Cutting:
     hop: int
     step_seconds: float | None  # None if the logs had no clock
     group_column: str | None = None  # which told one machine's rows from another's
+
+    def suits(self, step_seconds: float) -> bool:
+        """Kernels are in steps, so at another rate they would measure something else."""
+        return self.step_seconds is None or abs(step_seconds / self.step_seconds - 1) <= _SAME_PACE
 
     def check(self) -> None:
         check_integer("a window", self.length)

@@ -1,5 +1,6 @@
-"""Features of a live signal, window by window."""
+"""Features or labels of a live signal, window by window."""
 
+from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +18,41 @@ class WindowFeatures(NamedTuple):
     features: Array
 
 
+class WindowLabel(NamedTuple):
+    start: float
+    end: float
+    label: Any
+    probability: float
+
+
+class WindowValue(NamedTuple):
+    start: float
+    end: float
+    value: float
+
+
+class Answering(ABC):
+    """What a stream needs of a trained model."""
+
+    @abstractmethod
+    def _stream_timing(
+        self, window: float | None, hop: float | None, rate: float | None
+    ) -> tuple[float | None, float | None, float]:
+        """Fill in those that are None with what it learned from, as far as it knows."""
+
+    @abstractmethod
+    def _stream_answers(self, windows: list[Window]) -> list[Any]:
+        """Return a `WindowLabel` or a `WindowValue` for each."""
+
+
 class Stream:
     """Push chunks of any size, and get each window's features as it completes.
 
     A window's row is the one that the fitted `transformer` gives for those samples. `window` and
     `hop` are in seconds, and `rate` is the chunks' own, if that is not the transformer's.
+
+    Given a classifier, each row has a `label` and its `probability`, and given a regressor, a
+    `value`. The window, hop and rate are then the model's own, in steps if it knows no rate.
 
     >>> import fourierscat as fs
     >>> scattering = fs.FourierScattering(sample_rate=8000).fit(np.zeros((1, 1)))
@@ -32,19 +63,24 @@ class Stream:
 
     def __init__(
         self,
-        transformer: SignalTransformer,
-        window: float,
+        transformer: SignalTransformer | Answering,
+        window: float | None = None,
         hop: float | None = None,
         rate: float | None = None,
     ) -> None:
         self._transformer = transformer
         self._n_channels = 0
-        rate = rate or transformer.sample_rate_
+        if isinstance(transformer, Answering):
+            window, hop, rate = transformer._stream_timing(window, hop, rate)
+        else:
+            rate = rate or transformer.sample_rate_
         if rate is None:
             raise InputError("windows are in seconds, so a stream needs a rate")
+        if window is None:
+            raise InputError("a stream needs the length of its window")
         self._windower = Windower(window, hop, rate)
 
-    def push(self, block: Any) -> list[WindowFeatures]:
+    def push(self, block: Any) -> list[Any]:
         """Take `(time,)` or `(channels, time)` samples. The caller may reuse the array."""
         if np.size(block) == 0:
             return []
@@ -54,15 +90,18 @@ class Stream:
             raise InputError(
                 f"the chunk has {len(samples)} channels; the first had {self._n_channels}"
             )
-        check_finite(samples, "the chunk")
+        if not isinstance(self._transformer, Answering):  # a model checks the channels it needs
+            check_finite(samples, "the chunk")
         return self._rows(self._windower.push(samples.copy()))
 
-    def finish(self) -> list[WindowFeatures]:
+    def finish(self) -> list[Any]:
         """Return the window that ends with the signal, if the others left enough of it out."""
         return self._rows(self._windower.finish())
 
-    def _rows(self, windows: list[Window]) -> list[WindowFeatures]:
+    def _rows(self, windows: list[Window]) -> list[Any]:
         if not windows:
             return []
+        if isinstance(self._transformer, Answering):
+            return self._transformer._stream_answers(windows)
         rows = self._transformer.compute(as_cases(windows, self._transformer.is_for_sound_))
         return [WindowFeatures(w.start, w.end, row) for w, row in zip(windows, rows)]

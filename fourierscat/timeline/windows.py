@@ -43,10 +43,12 @@ class Windower:
     A signal shorter than a window is a single window.
     """
 
-    def __init__(self, window: float, hop: float | None, rate: float) -> None:
+    def __init__(self, window: float, hop: float | None, rate: float, tail: float = _TAIL) -> None:
+        self._tail = tail
         self._rate = check_positive("the rate", rate, MAX_SAMPLE_RATE + 1)
         self._length = round(check_duration("window", window) * rate)
         self._hop = (window if hop is None else check_duration("hop", hop)) * rate
+        self._hop = round(self._hop, 9)  # or a hop of one step could come to just under it
         if min(self._length, self._hop) < 1:
             raise InputError(f"a window and its hop must each hold a sample at {rate:g} Hz")
         self._chunks: list[Array] = []
@@ -67,7 +69,7 @@ class Windower:
 
     def finish(self) -> list[Window]:
         left_out = self._n_samples - self._covered
-        is_wanted = left_out > _TAIL * self._length and self._hop < self._length + 1
+        is_wanted = left_out > self._tail * self._length and self._hop < self._length + 1
         if left_out and (is_wanted or not self._n_windows):
             self._covered = self._n_samples
             return [self._window(max(self._n_samples - self._length, 0))]

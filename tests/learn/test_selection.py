@@ -36,7 +36,7 @@ def test_elimination_matches_refitting_a_plain_ridge(rng):
     values, y = rng.normal(size=(30, 200)), np.arange(30) % 3
     standard, alive = (values - values.mean(axis=0)) / values.std(axis=0), np.arange(200)
     while len(alive) > 20:
-        weights = Ridge(10 * len(alive)).fit(standard[:, alive], np.eye(3)[y]).coef_
+        weights = Ridge(30 * len(alive)).fit(standard[:, alive], np.eye(3)[y]).coef_
         best = np.argsort(-(weights**2).sum(axis=0))[: max(20, int(0.85 * len(alive)))]
         alive = np.sort(alive[best])
     assert_array_equal(selection.eliminate(values, np.eye(y.max() + 1)[y], 20), alive)

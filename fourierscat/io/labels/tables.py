@@ -16,6 +16,7 @@ from fourierscat.core.wording import counted
 from fourierscat.io.choices import Choices, note_fact_columns
 from fourierscat.io.delimited import split
 from fourierscat.io.facts import FILE_KEYS, HEADINGS
+from fourierscat.io.files import SERIES_SUFFIXES, suffix_of
 from fourierscat.io.labels.annotation import Annotation, Labels
 from fourierscat.io.labels.recordings import Recordings, is_plain_match
 from fourierscat.io.labels.sheets import (
@@ -31,6 +32,7 @@ from fourierscat.io.labels.sheets import (
     time_keys,
 )
 from fourierscat.io.notes import QUOTED_CHARACTERS, Notes
+from fourierscat.io.series.log_labels import times_in_logs
 from fourierscat.io.table import Table, first_lines, table_under
 from fourierscat.io.text import as_key
 
@@ -232,6 +234,8 @@ class _Reader:
         table = self.table
         at = self._column([key])
         assert at is not None
+        if self._located and all(suffix_of(f) in SERIES_SUFFIXES for f in self._located.values()):
+            return times_in_logs(table, at)
         if not table.has_cell(at, _MINUTES):
             try:
                 return table.numbers(at) * (1e-3 if key.endswith("ms") else 1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from fourierscat.core.samples import Array
 from fourierscat.io.notes import Notes
+from fourierscat.io.series.log_clocks import Clock
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,10 +28,17 @@ class Series:
     has_columns: bool = False
     notes: Notes = field(default_factory=Notes)
     files: list[str] = field(default_factory=list)
+    has_numbers: bool = False  # whether the file says that its labels are a regression's
+    # Of logs: what each one's times mean, and its label at each step.
+    clocks: list[Clock | None] | None = None
+    step_labels: list[Array | None] | None = None
 
     @property
     def labels(self) -> Array | None:
         return np.asarray(self.facts["label"]) if "label" in self.facts else None
+
+    def has(self, fact: str) -> bool:
+        return fact in self.facts or (fact == "label" and self.step_labels is not None)
 
     @property
     def n_channels(self) -> int:

@@ -1,7 +1,7 @@
 """From one file of series, or from many, to one collection of cases."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,18 +12,20 @@ from fourierscat.core.errors import InputError
 from fourierscat.core.wording import listed
 from fourierscat.io.choices import Choices
 from fourierscat.io.facts import settle, split_in_name
-from fourierscat.io.files import OTHER_KINDS, SERIES_SUFFIXES, find_files, suffix_of
+from fourierscat.io.files import OTHER_KINDS, SERIES_SUFFIXES, TEXT_SUFFIXES, find_files, suffix_of
 from fourierscat.io.folders import Folders, same_classes
 from fourierscat.io.notes import Notes
 from fourierscat.io.series.cases import Series
 from fourierscat.io.series.channels import match_channels
 from fourierscat.io.series.npz import read_npz
+from fourierscat.io.series.parquet import parquet_as_text
 from fourierscat.io.series.preamble import NotSeries
-from fourierscat.io.series.tables import read_delimited
+from fourierscat.io.series.tables import read_delimited, read_in_parts
 from fourierscat.io.series.ts import is_ts, read_ts
-from fourierscat.io.text import read_text
+from fourierscat.io.text import read_text, text_in_parts
 
 _SCRAP_RATIO = 10  # a series this many times shorter than a case is a few numbers in a note
+_PART = 2**22  # characters
 NOT_SERIES = "as files that hold no series"
 
 
@@ -33,6 +35,8 @@ def read_file(path: str | os.PathLike, choices: Choices, is_alone: bool = True) 
         raise InputError(f"{path} is not a folder, nor a {', '.join(sorted(SERIES_SUFFIXES))} file")
     if suffix == ".npz":
         series = read_npz(path, choices)
+    elif suffix == ".parquet":
+        series = read_delimited(path, "".join(parquet_as_text(path, _PART)), choices, False)
     else:
         text = read_text(path)
         if suffix == ".ts" or is_ts(text):
@@ -49,12 +53,22 @@ def read_file(path: str | os.PathLike, choices: Choices, is_alone: bool = True) 
                     f"the first has {series.n_channels}"
                 )
     for fact in choices.facts:
-        if choices.chosen(fact) is not None and fact not in series.facts:
+        if choices.chosen(fact) is not None and not series.has(fact):
             raise InputError(
                 f"{path} has no column {choices.chosen(fact)!r} with one value for each case, "
                 f"as --{fact}-column needs"
             )
     return replace(series, files=[os.fspath(path)])
+
+
+def read_log_in_parts(path: str | os.PathLike, choices: Choices) -> Iterator[Series]:
+    """Yield a file's logs, a bounded number of rows at a time if it is a table."""
+    suffix = suffix_of(path)
+    if suffix not in (".parquet", *TEXT_SUFFIXES):
+        yield read_file(path, choices)
+        return
+    texts = parquet_as_text(path, _PART) if suffix == ".parquet" else text_in_parts(path, _PART)
+    yield from read_in_parts(path, texts, choices)
 
 
 def read_folder(folder: Path, choices: Choices) -> Series:
@@ -126,9 +140,11 @@ def _check_alike(part: Series, first: Series) -> None:
 
 def _prefers_own_labels(folders: Folders, parts: dict[str, Series], choices: Choices) -> bool:
     """Choose between the folders' names and the labels inside the files."""
-    if choices.layout == "folders" or not all("label" in part.facts for part in parts.values()):
+    if choices.layout == "folders" or not all(part.has("label") for part in parts.values()):
         return False
     if choices.label_column or choices.layout == "table" or not folders.has_classes:
+        return True
+    if choices.as_logs:  # whose rows say more than a folder can
         return True
     own = [label for part in parts.values() for label in part.facts["label"]]
     by_folder = [folders.classes.get(file) for file, part in parts.items() for _ in part.names]
@@ -161,12 +177,13 @@ def join(parts: Sequence[Series], facts: dict[str, list[str]], layout: str, note
     first = next((part for part in parts if part.channel_names), parts[0])
     cases = []
     names = []
-    times: list[Any] = []
+    by_case: dict[str, Any] = {"times": [], "clocks": [], "step_labels": []}
     for part in parts:
         cases += [*part.with_channels(_channel_order(part, first), None).cases]
         is_one = len(part.names) == 1
         names += [part.files[0] if is_one else f"{part.files[0]}: {name}" for name in part.names]
-        times += part.times or [None] * len(part.names)
+        for name, values in by_case.items():
+            values += getattr(part, name) or [None] * len(part.names)
         notes.extend(part.notes)
 
     counts = [len(part.names) for part in parts]
@@ -181,6 +198,21 @@ def join(parts: Sequence[Series], facts: dict[str, list[str]], layout: str, note
         joined[fact] = values
     has_columns = all(part.has_columns for part in parts)
     files = [part.files[0] for part in parts]
+    has_step_labels = any(part.step_labels for part in parts)
+    if has_step_labels and "label" in facts:
+        notes.leave_out("as each label is given from outside", "the files' own labels")
+    if not has_step_labels or "label" in facts:
+        del by_case["step_labels"]
+    has_numbers = all(part.has_numbers for part in parts)
     return Series(
-        cases, names, layout, joined, first.channel_names, times, has_columns, notes, files
+        cases,
+        names,
+        layout,
+        joined,
+        first.channel_names,
+        has_columns=has_columns,
+        notes=notes,
+        files=files,
+        has_numbers=has_numbers,
+        **by_case,
     )

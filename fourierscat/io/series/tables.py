@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import numpy as np
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
 from fourierscat.io.choices import Choices, note_fact_columns
+from fourierscat.io.delimited import split
 from fourierscat.io.facts import FILE_KEYS, HEADINGS, settle
 from fourierscat.io.files import suffix_of
 from fourierscat.io.notes import QUOTED_CHARACTERS, Notes
@@ -24,6 +25,7 @@ from fourierscat.io.series.channels import (
     wanted_names,
 )
 from fourierscat.io.series.headings import CASE_KEYS, FACT_KEYS, is_clock, is_index, may_count
+from fourierscat.io.series.log_clocks import Clock, order_of_logs
 from fourierscat.io.series.preamble import NotSeries, table_of_numbers
 from fourierscat.io.series.times import find_clocks, order_of_cases, order_of_one_case
 from fourierscat.io.table import Table, find_header, first_lines, table_under
@@ -31,6 +33,7 @@ from fourierscat.io.text import NUMBER, as_key, is_missing, is_number
 
 #: A cell that was meant as a number, whether or not it is a plain one.
 _NUMERAL = r"[^\pL]*\pN.*"
+_CHANGING = "as columns that change within the case (train --window cuts a log)"
 _FEW_CLASSES = 10
 _SUMMARY_WORDS = ("total", "totals", "sum", "mean", "average", "grandtotal")
 
@@ -48,22 +51,45 @@ def _lists_files(keys: Collection[str]) -> bool:
 def read_delimited(path: str | os.PathLike, text: str, choices: Choices, is_alone: bool) -> Series:
     """Read any of the three layouts. Only a file that `is_alone` is UCR's by its suffix."""
     notes = Notes()
-    header = find_header(text, lambda keys: is_long_header(keys) or _lists_files(keys))
-    if header is not None:
-        if not is_long_header(set(map(as_key, header.cells))):
-            raise NotSeries(f"{path} is a table of files, not of series")
-        titles = filter(as_key, first_lines(text)[: header.line - 1])
-        notes.leave_out(
-            "as titles or units", *(repr(title[:QUOTED_CHARACTERS]) for title in titles)
-        )
-        table = _without_units(table_under(path, text, header), notes)
-        return _read_columns(table, text, choices, notes)
     is_ucr_name = Path(path).stem.endswith(("_TRAIN", "_TEST"))
     may_be_ucr = is_ucr_name or (is_alone and suffix_of(path) == ".tsv")
-    table = table_of_numbers(path, text, notes, first_column=1 if may_be_ucr else 0)
-    if may_be_ucr and _is_ucr(table, choices):
+    table = _table_of(path, text, notes, first_column=1 if may_be_ucr else 0)
+    is_long = is_long_header(table.keys)
+    has_times = choices.as_logs and any(map(is_clock, table.header))
+    if may_be_ucr and not (is_long or has_times) and _is_ucr(table, choices):
         return _read_ucr(table, notes)
     return _read_columns(table, text, choices, notes)
+
+
+def read_in_parts(
+    path: str | os.PathLike, texts: Iterator[str], choices: Choices
+) -> Iterator[Series]:
+    """Read a table of logs from consecutive parts of its text. The first has the header."""
+    notes = Notes()
+    text = next(texts)
+    table = _table_of(path, text, notes, first_column=0)
+    if choices.group_column and as_key(choices.group_column) not in table.keys:
+        choices = replace(choices, group_column=None)
+    line = 1
+    while True:
+        if len(table) or line == 1:
+            yield _read_columns(table, text, choices, notes, line)
+        line += text.count("\n")
+        if not (text := next(texts, "")):
+            return
+        grid = split(path, text, table.delimiter, first_line=line)
+        table = Table.of(path, table.delimiter, table.header, grid, 0)
+
+
+def _table_of(path: str | os.PathLike, text: str, notes: Notes, first_column: int) -> Table:
+    header = find_header(text, lambda keys: is_long_header(keys) or _lists_files(keys))
+    if header is None:
+        return table_of_numbers(path, text, notes, first_column)
+    if not is_long_header(set(map(as_key, header.cells))):
+        raise NotSeries(f"{path} is a table of files, not of series")
+    titles = filter(as_key, first_lines(text)[: header.line - 1])
+    notes.leave_out("as titles or units", *(repr(title[:QUOTED_CHARACTERS]) for title in titles))
+    return _without_units(table_under(path, text, header), notes)
 
 
 def _is_ucr(table: Table, choices: Choices) -> bool:
@@ -101,39 +127,38 @@ def _read_ucr(table: Table, notes: Notes) -> Series:
     return Series(cases, numbered(len(cases)), "a UCR table, a row per case", facts, notes=notes)
 
 
-def _read_columns(table: Table, text: str, choices: Choices, notes: Notes) -> Series:
+def _read_columns(
+    table: Table, text: str, choices: Choices, notes: Notes, first_line: int = 1
+) -> Series:
     """Read a row per step and a column per channel: one case, or one per value of `case`."""
     if not len(table):
         raise InputError(f"{table.path} has no rows of values")
+    fact_columns = choices.fact_columns(table)
     case_at = _case_column(table)
+    if case_at is None and choices.as_logs:  # a log may hold several machines
+        case_at = fact_columns.get("group")
     if case_at is None:
         _check_last_row(table)
     names, case_of = _cases(table, case_at, notes)
-    fact_columns = choices.fact_columns(table)
-    facts = _facts(table, fact_columns, names, case_of, case_at is not None, notes)
-
     taken = {case_at, *fact_columns.values()}
+    label_at = fact_columns.pop("label", None) if choices.as_logs else None
+    facts = _facts(table, fact_columns, names, case_of, case_at is not None, choices, notes)
+
     columns = [at for at in range(len(table.header) or table.grid.width) if at not in taken]
     clock_at, clocks = find_clocks(table, columns, case_of)
     channels = _channel_columns(table, columns, clock_at, clocks, case_of, choices, notes)
-    if clock_at is None:
-        _check_cases_are_together(table, names, case_of)
-        order = np.arange(len(table))
-        times = None
-    elif case_at is None:
-        order, times = order_of_one_case(table, clock_at, notes)
-    else:
-        order, times = order_of_cases(table, clock_at, names, case_of)
-    if clock_at is not None and table.keys[clock_at : clock_at + 1] != ["time"]:
-        notes.add("The time is from the column", _name(table, clock_at))
-
+    order, times = _in_order(table, clock_at, case_at, names, case_of, choices, notes)
     values = np.empty((len(channels), len(order)))
     for row, at in zip(values, channels):
         row[:] = table.numbers(at)[order]
+    labels = None if label_at is None else _labels_of_rows(table, label_at, choices, notes)[order]
     if clock_at is None and case_at is None:
-        values = np.insert(values, _empty_rows(table, text), np.nan, axis=1)
+        gaps = _empty_rows(table, text, first_line)
+        values = np.insert(values, gaps, np.nan, axis=1)
+        labels = None if labels is None else np.insert(labels, gaps, labels[0])
     starts = np.flatnonzero(np.diff(case_of[order])) + 1
     headings = distinct(table.header)
+    clock = Clock.of(table, clock_at) if choices.as_logs and clock_at is not None else None
     return Series(
         np.split(values, starts, axis=1),
         names,
@@ -143,7 +168,41 @@ def _read_columns(table: Table, text: str, choices: Choices, notes: Notes) -> Se
         None if times is None else [*np.split(times, starts)],
         has_columns=True,
         notes=notes,
+        clocks=[clock] * len(names),
+        step_labels=None if labels is None else [*np.split(labels, starts)],
     )
+
+
+def _in_order(
+    table: Table,
+    clock_at: int | None,
+    case_at: int | None,
+    names: list[str],
+    case_of: Array,
+    choices: Choices,
+    notes: Notes,
+) -> tuple[Array, Array | None]:
+    """Return the rows by case and then by time, and their times."""
+    if clock_at is None:
+        if not choices.as_logs:
+            _check_cases_are_together(table, names, case_of)
+        return np.argsort(case_of, kind="stable"), None
+    if table.keys[clock_at : clock_at + 1] != ["time"]:
+        notes.add("The time is from the column", _name(table, clock_at))
+    if choices.as_logs:
+        return order_of_logs(table, clock_at, case_of, notes)
+    if case_at is None:
+        return order_of_one_case(table, clock_at, notes)
+    return order_of_cases(table, clock_at, names, case_of)
+
+
+def _labels_of_rows(table: Table, at: int, choices: Choices, notes: Notes) -> Array:
+    """Where a row has none, it has NaN or "" for a label."""
+    note_fact_columns(table, {"label": at}, notes)
+    if choices.regression:
+        return table.numbers(at)
+    values, value_of = _settled_categories(table, at, "label", notes)
+    return np.array(values, object)[value_of]
 
 
 def _check_cases_are_together(table: Table, names: list[str], case_of: Array) -> None:
@@ -202,14 +261,19 @@ def _facts(
     names: list[str],
     case_of: Array,
     is_long: bool,
+    choices: Choices,
     notes: Notes,
 ) -> dict[str, list[str]]:
     """Return each case's facts, which may be on all of its rows or only on some."""
     facts = {}
     for fact, at in columns.items():
-        values, value_of = _settled_categories(table, at, fact, notes)
+        if fact == "label" and choices.regression:
+            numbers, value_of = np.unique(table.numbers(at), return_inverse=True)
+            values = ["" if np.isnan(each) else repr(each) for each in numbers.tolist()]
+        else:
+            values, value_of = _settled_categories(table, at, fact, notes)
         if not is_long and len(set(values) - {""}) > 1:
-            notes.leave_out("as columns that change within the case", table.header[at])
+            notes.leave_out(_CHANGING, table.header[at])
             continue
         rows = np.flatnonzero(np.array(values)[value_of] != "")
         given, first = np.unique(case_of[rows], return_index=True)
@@ -219,7 +283,10 @@ def _facts(
         if disagrees.any():
             row = rows[disagrees.argmax()]
             both = f"{values[chosen[case_of[row]]]!r} and {values[value_of[row]]!r}"
-            raise table.error(row, f"case {names[case_of[row]]} has as its {fact} both {both}")
+            way_out = "; --window cuts a log whose label changes" if fact == "label" else ""
+            raise table.error(
+                row, f"case {names[case_of[row]]} has as its {fact} both {both}{way_out}"
+            )
         if fact != "group" and len(given) < len(names):
             case = chosen.argmax()
             raise table.error((case_of == case).argmax(), f"case {names[case]} has no {fact}")
@@ -277,7 +344,7 @@ def _why_no_channel(table: Table, at: int, case_of: Array) -> str | None:
     return CONSTANT if n_pairs == case_of.max() + 1 < len(table) else None
 
 
-def _empty_rows(table: Table, text: str) -> Array:
+def _empty_rows(table: Table, text: str, first_line: int) -> Array:
     """Return before which rows lies one with no values: with no clock to say otherwise, a gap."""
     rows = np.setdiff1d(np.arange(table.kept[0], table.kept[-1]), table.kept, assume_unique=True)
     is_double_spaced = (np.diff([*table.kept, len(table.grid.lines)]) > 1).all()
@@ -287,5 +354,7 @@ def _empty_rows(table: Table, text: str) -> Array:
     empty_row = re.compile(rf'[ "]*{re.escape(table.delimiter)}\W*')
     if table.grid.width == 1:  # only here is a blank line how a missing value looks
         empty_row = re.compile('("")?')
-    is_gap = [bool(empty_row.fullmatch(lines[line - 1])) for line in table.grid.lines[rows]]
+    is_gap = [
+        bool(empty_row.fullmatch(lines[line - first_line])) for line in table.grid.lines[rows]
+    ]
     return np.searchsorted(table.kept, rows[is_gap])

@@ -1,8 +1,10 @@
 """Which column of a table of series is its clock, and the order of its rows."""
 
 import re
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
@@ -81,17 +83,21 @@ def _counting_steps(table: Table, at: int, case_of: Array) -> Array | None:
     return rising if gives_order else np.zeros_like(rising)
 
 
-def read_times(table: Table, at: int, case_of: Array) -> Array:
-    """Return each row's time. A time of day takes its day from a `date` column, if there is one."""
+def read_times(table: Table, at: int, case_of: Array, from_first: bool = True) -> Array:
+    """Return each row's time. A time of day takes its day from a `date` column, if there is one.
+
+    With `from_first`, times too fine for a float are counted from the first, to keep their order.
+    """
     if is_number(table.cells(at)[0].as_py()):
         times = table.numbers(at)
         if not np.isfinite(times).all():
             raise table.error(np.isfinite(times).argmin(), "the time is missing")
         is_too_fine = np.abs(times).max() > 2**53  # as nanoseconds since 1970 are, for a float
-        exact = _since_the_first(table, at, "int64") if is_too_fine else None
+        exact = _ticks(table, at, "int64", True) if is_too_fine and from_first else None
         return times if exact is None else exact
-    if (nanoseconds := _since_the_first(table, at, "timestamp[ns]")) is not None:
-        return nanoseconds / 1e9
+    for kind in "timestamp[ns]", pa.timestamp("ns", "UTC"):
+        if (nanoseconds := _ticks(table, at, kind, from_first)) is not None:
+            return nanoseconds / 1e9
     cells, which = table.categories(at)
     date_at = table.find(["date"])
     if date_at not in (None, at) and re.match(r"\d+:", cells[0]):
@@ -109,12 +115,12 @@ def read_times(table: Table, at: int, case_of: Array) -> Array:
     return times
 
 
-def _since_the_first(table: Table, at: int, kind: str) -> Array | None:
+def _ticks(table: Table, at: int, kind: Any, from_first: bool) -> Array | None:
     try:
         ticks = np.from_dlpack(table.cells(at).cast(kind).cast("int64"))
     except ValueError:
         return None
-    return (ticks - ticks[0]).astype(float)
+    return (ticks - ticks[0] if from_first else ticks).astype(float)
 
 
 def order_of_cases(table: Table, at: int, names: list[str], case_of: Array) -> tuple[Array, Array]:
@@ -151,7 +157,8 @@ def order_of_one_case(table: Table, at: int, notes: Notes) -> tuple[Array, Array
         raise table.error(
             goes_back,
             "the time starts again; if the file holds several cases, "
-            "name the column that tells them apart `case`",
+            "name the column that tells them apart `case`, or cut it with --window and "
+            "--group-column",
         )
     notes.add("Rows keep the file's order, though the time goes back", table.where(goes_back))
     return rows, times

@@ -59,11 +59,20 @@ def read_ts(path: str | os.PathLike, text: str) -> Series:
 
     notes = Notes()
     facts: dict[str, object] = {}
-    if "targetlabel" in is_on and all(map(is_number, labels)):
+    has_numbers = "targetlabel" in is_on and all(map(is_number, labels))
+    if has_numbers:
         facts["label"] = _numbers(labels)
     elif has_labels:
         facts["label"] = settle("label", labels, lambda i: f"{path}, line {line_numbers[i]}", notes)
-    return Series(cases, numbered(len(cases)), "a .ts file", facts, times=times, notes=notes)
+    return Series(
+        cases,
+        numbered(len(cases)),
+        "a .ts file",
+        facts,
+        times=times,
+        notes=notes,
+        has_numbers=has_numbers,
+    )
 
 
 def _without_label(line: str, declared: set[str]) -> tuple[str, str]:

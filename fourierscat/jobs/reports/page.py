@@ -18,18 +18,20 @@ from fourierscat.io.files import atomic_write
 from fourierscat.io.spans import as_wav
 from fourierscat.jobs.clips import clip_spans, with_surroundings
 from fourierscat.jobs.describe import describe_listening
+from fourierscat.jobs.estimates import Estimates
 from fourierscat.jobs.evaluation import Evaluation
 from fourierscat.jobs.reports.rows import (
     DETECTION_KEY,
     class_rows,
     detection_class_rows,
     detection_score_rows,
+    error_rows,
     score_rows,
     what_was_scored,
 )
 from fourierscat.learn.detection_scores import RIGHT, WRONG, DetectionScores
 from fourierscat.plots.figures import new_figure
-from fourierscat.plots.results import plot_confusion, plot_reliance
+from fourierscat.plots.results import plot_confusion, plot_estimates, plot_reliance
 from fourierscat.plots.surveys import plot_call, plot_precision_recall
 
 _MOST_MISTAKES = 15
@@ -149,8 +151,33 @@ def _call(detection: DetectionScores, event: Any) -> str:
     return f"<figure>{picture}{player}<figcaption>{html.escape(caption)}</figcaption></figure>"
 
 
+def _regression(result: Estimates) -> list[str]:
+    figure = new_figure(5, 5)
+    plot_estimates(result.y, result.predicted, ax=figure.add_subplot())
+    worst = np.argsort(-np.abs(result.predicted - result.y), kind="stable")[:_MOST_MISTAKES]
+    rows = [
+        (result.names[at], f"{result.y[at]:.4g}", f"{result.predicted[at]:.4g}") for at in worst
+    ]
+    return [
+        "<h2>Errors</h2>"
+        + _table(error_rows(result))
+        + _image(figure, "Estimates against targets"),
+        "<h3>Furthest off</h3>" + _table([("Case", "Target", "Estimate"), *rows]),
+    ]
+
+
+def _scores(result: Evaluation | Estimates) -> list[str]:
+    if isinstance(result, Estimates):
+        return _regression(result)
+    naming = _naming(result) if result.is_of_naming else []
+    return naming + (_detection(result.detection) if result.detection else [])
+
+
 def write_report(
-    result: Evaluation, path: str | os.PathLike, title: str = "Evaluation", data: Iterable[str] = ()
+    result: Evaluation | Estimates,
+    path: str | os.PathLike,
+    title: str = "Evaluation",
+    data: Iterable[str] = (),
 ) -> None:
     """`data` are the lines that say what was read."""
     reliance = new_figure(8, 4.5)
@@ -161,8 +188,7 @@ def write_report(
         f"{_HEAD}<title>{html.escape(title)}</title></head><body><h1>{html.escape(title)}</h1>",
         f"<p>{date.today()}, fourierscat {__version__}. {what_was_scored(result)}.</p>",
         *(f"<p><strong>Note.</strong> {html.escape(note)}</p>" for note in result.notes),
-        *(_naming(result) if result.is_of_naming else ()),
-        *(_detection(result.detection) if result.detection else ()),
+        *_scores(result),
         "<h2>What the model relies on</h2>" + _image(reliance, "Importance of the features"),
         "<h2>Data and method</h2>"
         + "".join(f"<p>{html.escape(line)}</p>" for line in [*data, *method]),

@@ -1,9 +1,11 @@
 """Results as rows of text, for a terminal or a page."""
 
+import textwrap
 from collections.abc import Sequence
 
-from fourierscat.core.wording import counted
+from fourierscat.core.wording import aligned, counted
 from fourierscat.jobs.compare import Comparison
+from fourierscat.jobs.estimates import Estimates
 from fourierscat.jobs.evaluation import Evaluation
 from fourierscat.learn.detection_scores import DetectionScores
 from fourierscat.learn.metrics import interval
@@ -20,6 +22,17 @@ def score_rows(result: Evaluation) -> list[tuple[str, ...]]:
     rows = [
         (_TITLES[name], f"{result.scores[name]:.3f}", f"{low:.3f} to {high:.3f}")
         for name, (low, high) in interval(result.resampled).items()
+    ]
+    return [("Score", "Value", "95 % interval"), *rows]
+
+
+def error_rows(result: Estimates) -> list[tuple[str, ...]]:
+    def figure(value: float | None) -> str:
+        return "-" if value is None else f"{value:.4g}"
+
+    rows = [
+        (title, figure(result.scores[name]), " to ".join(map(figure, result.intervals[name])))
+        for name, title in {"rmse": "RMSE", "mae": "MAE", "r2": "R²"}.items()
     ]
     return [("Score", "Value", "95 % interval"), *rows]
 
@@ -95,10 +108,8 @@ def detection_class_rows(detection: DetectionScores) -> list[tuple[str, ...]]:
     ]
 
 
-def what_was_scored(result: Evaluation) -> str:
-    if result.is_of_naming and not (
-        result.detection and any(each.is_timed.any() for each in result.detection.marks)
-    ):
+def what_was_scored(result: Evaluation | Estimates) -> str:
+    if isinstance(result, Estimates) or result.is_of_naming:
         return f"{len(result.y):,} cases, scored by {result.method}"
     assert result.detection is not None
     minutes = result.detection.seconds.sum() / 60
@@ -112,3 +123,15 @@ DETECTION_KEY = (
     "is the best of its class in a recording labelled as a whole. A dash is a figure that these "
     "recordings cannot give, such as cmAP where every recording holds the class."
 )
+
+
+def as_text(result: Evaluation | Estimates) -> str:
+    if isinstance(result, Estimates):
+        return aligned(error_rows(result))
+    paragraphs = []
+    if result.detection is not None:
+        tables = detection_class_rows(result.detection), detection_score_rows(result.detection)
+        paragraphs += [*map(aligned, tables), textwrap.fill(DETECTION_KEY, 100)]
+    if result.is_of_naming:
+        paragraphs += [aligned(class_rows(result)), aligned(score_rows(result))]
+    return "\n\n".join(paragraphs)
