@@ -6,10 +6,13 @@ from pathlib import Path
 
 import numpy as np
 from common import RESULTS, geometric_mean, need, noise, once, process, race, run_parts, table
+from sklearn.base import clone
 
 import fourierscat as fs
+from fourierscat.core.signals import take
 
 FEWEST_TEST_CASES = 20  # smaller sets are listed, and left out of the means
+MOST_CASES_IN_FOLDS = 1500  # PenDigits has five times as many
 TURBOFAN_WINDOWS = {"FD001": 31, "FD002": 21, "FD003": 38, "FD004": 19}
 
 
@@ -135,6 +138,66 @@ def uea(data):
     )
 
 
+def folds(data):
+    """Repeated cross-validation on the training splits, with all channels and with half."""
+    from aeon.classification.convolution_based import MiniRocketClassifier
+    from sklearn.model_selection import RepeatedStratifiedKFold
+
+    rows = []
+    for path in sorted(need(data / "uea").glob("*/*_TRAIN.ts")):
+        X, y = fs.read_series(path, interpolate=True)
+        if len(y) < FEWEST_TEST_CASES:
+            continue
+        rows_kept = np.random.default_rng(1).permutation(len(y))[:MOST_CASES_IN_FOLDS]
+        X, y = [X[row] for row in rows_kept], y[rows_kept]
+        half = (len(X[0]) + 1) // 2
+        scores = []
+        splits = RepeatedStratifiedKFold(n_splits=5, n_repeats=3, random_state=1).split(y, y)
+        for seed, (train, test) in enumerate(splits):
+            ours = fs.preset("sensors").set_params(features__random_state=seed)
+            models = [
+                (MiniRocketClassifier(random_state=seed), *padded(X)),
+                (ours, X),
+                (clone(ours).set_params(max_channels=half), X),
+            ]
+            scores.append(
+                [
+                    np.mean(
+                        model.fit(take(own, train), y[train]).predict(take(own, test)) == y[test]
+                    )
+                    for model, own in models
+                ]
+            )
+        rows.append((path.parent.name, *np.mean(scores, axis=0)))
+    rows.append(("Mean", *(f"{mean:.4f}" for mean in np.mean([row[1:] for row in rows], axis=0))))
+    table(["Accuracy", "MiniRocket", "sensors", "sensors, half the channels"], rows)
+
+
+def remaining_life(data):
+    """Cycles left, capped at 125, at each test engine's last window."""
+    folder, rows = need(data / "turbofan"), []
+    for name in "FD001", "FD003":
+        length = TURBOFAN_WINDOWS[name]
+        train, test = (engines(folder / f"{part}_{name}.txt.gz") for part in ("train", "test"))
+        ends = [(n, end) for n, run in enumerate(train) for end in range(length, run.shape[1] + 1)]
+        X = np.array([train[n][:, end - length : end] for n, end in ends])
+        y = np.minimum([train[n].shape[1] - end for n, end in ends], 125)
+        truth = np.minimum(np.loadtxt(folder / f"RUL_{name}.txt.gz"), 125)
+        errors = []
+        for seed in range(3):
+            features = fs.LightWaveS((1,), candidates="mixed", random_state=seed)
+            model = fs.SignalRegressor(features).fit(X, y, [n for n, _ in ends])
+            errors.append(model.predict([run[:, -length:] for run in test]) - truth)
+        rmse = np.sqrt(np.mean(np.square(errors), axis=1))
+        rows.append((name, rmse.mean(), rmse.max(), np.mean(np.abs(errors))))
+    table(["Three seeds", "RMSE", "The worst", "MAE"], rows)
+
+
+def engines(path):
+    rows = np.loadtxt(path)
+    return [rows[rows[:, 0] == engine, 2:].T for engine in np.unique(rows[:, 0])]
+
+
 def turbofan_task(folder, name, part):
     """Return windows of the 24 channels, labelled by whether under 20 cycles remain, balanced."""
     rows, length = np.loadtxt(folder / f"{part}_{name}.txt.gz"), TURBOFAN_WINDOWS[name]
@@ -214,4 +277,4 @@ def channels(data):
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, uea, turbofan, channels)
+    run_parts(__doc__, uea, folds, turbofan, remaining_life, channels)

@@ -11,7 +11,7 @@ import pytest
 
 import fourierscat as fs
 from fourierscat.cli.main import main
-from tests.series import make_series
+from tests.series import make_log, make_series
 from tests.sounds import whistle, write_wav
 
 ROOT = Path(__file__).parents[1]
@@ -32,6 +32,12 @@ def example_files(tmp_path, monkeypatch):
     timed = [row.replace(",", ",0,1,") for row in rows[1:]]
     Path("events.csv").write_text("\n".join(["file,start,end,label", *timed]))
     write_wav(Path("dawn.wav"), np.concatenate([whistle(0, 3), whistle(2000, 2)]))
+    make_log([("ok", 30), ("worn", 20)], start=0).to_csv("log.csv", index=False)
+    make_log([("ok", 30), ("worn", 20)], 1, 0).drop(columns="label").to_csv(
+        "today.csv", index=False
+    )
+    engines = (f"{e},{t},{t * t / 99 + e % 3},{40 - t}" for e in range(6) for t in range(41))
+    Path("engines.csv").write_text("\n".join(["engine,cycle,heat,life", *engines]))
     for seed, half in enumerate(["TRAIN", "TEST"]):
         cases = [
             ":".join([*(",".join(map(str, row)) for row in case), str(label)])

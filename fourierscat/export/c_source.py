@@ -20,7 +20,7 @@ from fourierscat.lightwaves.candidates import LONGEST_SERIES
 from fourierscat.lightwaves.convolution import SPAN_PARTS
 from fourierscat.lightwaves.transformer import LightWaveS
 
-_CODE_BYTES = 2000  # on a Cortex-M4, without the maths library: see docs/benchmarks.md
+_CODE_BYTES = 1700  # on a Cortex-M4, without the maths library: see docs/benchmarks.md
 _FLOAT_BYTES = _POINTER_BYTES = 4
 
 

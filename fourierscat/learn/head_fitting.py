@@ -35,6 +35,7 @@ def fit_head(
     *,
     seed: int,
     n_threads: int,
+    least_penalty: float = 0,
 ) -> tuple[Head, Array]:
     """Return a head for these columns, and each one's importance."""
     rows = targets_of_rows(dataset, targets)
@@ -52,7 +53,7 @@ def fit_head(
         return LinearHead(standardizer.mean, standardizer.gain, coefficients, intercepts, farthest)
 
     if classifier == "ridge":
-        coefficients, intercepts, held_out = fit_ridge(standard, rows)
+        coefficients, intercepts, held_out = fit_ridge(standard, rows, least_penalty)
         head = linear(coefficients, intercepts)
         if not is_regression:
             head = calibrated(head, dataset.pool(held_out), targets)

@@ -19,6 +19,8 @@ from fourierscat.learn.selection import select, selector_named
 from fourierscat.learn.settings import Settings
 from fourierscat.learn.targets import Targets
 
+# Per column. Columns that a ridge picked fit so well that leave-one-out would ask for none.
+_LEAST_PENALTY = 0.06
 _N_FOLDS = 4
 _FEWEST_CASES = 12  # below this, a held-out fold says nothing of confidence
 _ENOUGH_HELD_OUT = 100  # cases, after which no more folds are run
@@ -38,8 +40,13 @@ def select_and_fit(
     columns, *columns_by_fold = _select(settings, dataset, offered, targets, held_out, rng, ranks)
     if not len(columns):
         raise InputError("every feature is the same for all cases, so there is nothing to learn")
+    was_eliminated = settings.selector == "ridge" and len(columns) < len(offered)
     fit = partial(
-        fit_head, classifier, seed=rng.randint(2**31), n_threads=count_threads(settings.n_jobs)
+        fit_head,
+        classifier,
+        seed=rng.randint(2**31),
+        n_threads=count_threads(settings.n_jobs),
+        least_penalty=_LEAST_PENALTY * len(columns) if was_eliminated else 0,
     )
 
     def fit_and_calibrate() -> tuple[Array, Head, Array]:

@@ -80,15 +80,16 @@ def _leave_groups_out(values: Array, rows: Targets) -> Callable[[float], Array]:
     return scores
 
 
-def fit_ridge(values: Array, rows: Targets) -> tuple[Array, Array, Array]:
+def fit_ridge(values: Array, rows: Targets, least_penalty: float = 0) -> tuple[Array, Array, Array]:
     """Return the coefficients, the intercepts, and each row's scores when it was held out."""
     targets = rows.matrix
     weights = rows.weights
     fit = _Decomposition.of(values, targets, weights)
     is_grouped = can_hold_out_groups(rows.y, rows.groups)
     held_out = _leave_groups_out(values, rows) if is_grouped else fit.leave_one_out()
-    errors = [weights @ ((held_out(alpha) - targets) ** 2).sum(axis=1) for alpha in _usable(fit)]
-    alpha = _usable(fit)[np.argmin(errors)]
+    alphas = np.unique(np.maximum(_usable(fit), least_penalty))
+    errors = [weights @ ((held_out(alpha) - targets) ** 2).sum(axis=1) for alpha in alphas]
+    alpha = alphas[np.argmin(errors)]
     return *fit.solve(alpha), held_out(alpha)
 
 

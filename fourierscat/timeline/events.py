@@ -26,7 +26,7 @@ EVENT = np.dtype(
 )
 TOUCHING_SECONDS = 1e-4  # windows are cut at whole samples
 
-_DIP = 0.4  # of a peak's height: a shallower dip on both sides does not end a call
+_DIP = 0.35  # of a peak's height: a shallower dip on both sides does not end a call
 _FAINTEST_PEAK = 0.1
 _BESIDE = 0.2  # of the loudest sound nearby: what is fainter is its echo, or noise
 _REACH = 0.8  # of a window

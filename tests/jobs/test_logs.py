@@ -14,22 +14,9 @@ from fourierscat.io.series import formats
 from fourierscat.jobs.labelled import load_labelled
 from fourierscat.jobs.splits import make_folds
 from tests.jobs.conftest import read_rows
-from tests.series import make_series
+from tests.series import make_log, make_series
 
-RATE = 50
 FEW = "--n-features", 40
-
-
-def make_log(states, seed=0, start=100):
-    """Return a table with a run of rows for each `(label, seconds)`."""
-    rng = np.random.default_rng(seed)
-    labels = np.repeat([label for label, _ in states], [RATE * seconds for _, seconds in states])
-    steps = np.arange(len(labels))
-    shake = rng.normal(size=len(steps)) + 3 * (labels == "worn") * np.sin(0.9 * steps)
-    current = rng.normal(size=len(steps))
-    return pd.DataFrame(
-        {"time": start + steps / RATE, "shake": shake, "current": current, "label": labels}
-    )
 
 
 def saved(table, path):

@@ -151,3 +151,12 @@ def test_a_detector_and_a_search_are_the_same_under_any_number_of_ranks(songs, t
         fourierscat(n, "search", songs / "audio/class0/0.wav", songs, "-o", tmp_path / f"{n}.csv")
     for suffix in "fsm", "csv":
         assert (tmp_path / f"1.{suffix}").read_bytes() == (tmp_path / f"2.{suffix}").read_bytes()
+
+
+def test_a_regressor_with_a_budget_is_the_same_under_any_number_of_ranks(tmp_path):
+    X, y = make_series(n_channels=150)
+    np.savez(tmp_path / "data.npz", X=X, y=y)
+    for n in 1, 3:
+        options = "--regression", "--max-channels", 3, "--n-features", 50, "-j", 1
+        fourierscat(n, "train", tmp_path / "data.npz", "-o", tmp_path / f"{n}.fsm", *options)
+    assert (tmp_path / "1.fsm").read_bytes() == (tmp_path / "3.fsm").read_bytes()
