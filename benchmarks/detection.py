@@ -80,9 +80,9 @@ def few_species(data):
     table(["Species", "Species found", "False an hour, in files not tuned on", "Worst model"], rows)
 
 
-def scored(events):
+def scored(events, classifiers):
     data = load_labelled(need(events)).whole
-    for classifier in "ridge", "forest":
+    for classifier in classifiers:
         scores = cross_validate(data, preset(classifier=classifier)).detection.scores
         yield classifier, *(scores[name] for name in SCORES)
 
@@ -95,11 +95,11 @@ def soundscapes(data):
     with tempfile.TemporaryDirectory() as scratch:
         events = Path(scratch, "events.csv")
         events.write_text("\n".join([header, *rows]))
-        table(["Classifier", *SCORES], scored(events))
+        table(["Classifier", *SCORES], scored(events, ["ridge"]))
 
 
 def piha(data):
-    table(["Classifier", *SCORES], scored(data / "piha" / "events.csv"))
+    table(["Classifier", *SCORES], scored(data / "piha" / "events.csv", ["ridge", "forest"]))
 
 
 def search(data):

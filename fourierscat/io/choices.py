@@ -1,8 +1,8 @@
 """What a user, or a trained model, says about how data is to be read."""
 
 import unicodedata
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from fourierscat.core.errors import InputError
@@ -10,6 +10,7 @@ from fourierscat.core.samples import Array
 from fourierscat.io.facts import HEADINGS
 from fourierscat.io.notes import Notes
 from fourierscat.io.table import Table
+from fourierscat.io.text import as_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,8 @@ class ModelChannels:
     count: int
     names: list[str] | None
     needed: Array
+    #: The columns of the label and the group, if they had to be named for training.
+    columns: Mapping[str, str | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,11 @@ class Choices:
     def chosen(self, fact: str) -> str | None:
         return {"label": self.label_column, "group": self.group_column}.get(fact)
 
+    def remembered(self, table: Table, fact: str) -> int | None:
+        """Return the column that gave a model this fact, if the table has it and none is chosen."""
+        name = self.model and self.model.columns.get(fact)
+        return table.find([as_key(name)]) if name and self.chosen(fact) is None else None
+
     def fact_columns(
         self, table: Table, more_labels: Sequence[str] = (), filled_elsewhere: Collection[str] = ()
     ) -> dict[str, int]:
@@ -62,6 +70,8 @@ class Choices:
             if (name := self.chosen(fact)) is not None
         }
         for fact in self.facts:
+            if (own := self.remembered(table, fact)) is not None:
+                columns[fact] = own
             keys = [*HEADINGS[fact], *(more_labels if fact == "label" else ())]
             found = (table.find([key]) for key in keys)
             filled = (

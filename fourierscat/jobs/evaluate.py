@@ -1,6 +1,7 @@
 """Honest scores: by cross-validation, or of a model on cases that it has not seen."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -106,8 +107,13 @@ def _named_in_folds(
 
 
 def _grouping_notes(data: Labelled) -> list[str]:
-    if data.has_groups or not data.is_audio:
+    if data.has_groups or data.has_stretches or not (data.is_audio or data.cutting):
         return []
+    if data.cutting:
+        return [
+            "Whole logs were held out, and no groups were given. If a machine has several logs, "
+            "scores on a new one are likely to be lower: name its column with --group-column."
+        ]
     return [
         "No groups were given, so recordings from one site or day may be both trained on and "
         "tested. Scores at a new site are likely to be lower: give a group column to measure them."
@@ -124,7 +130,7 @@ def score_model(data: Labelled, model: Any) -> Any:
     method = "the given model, on every case"
     if data.is_test is not None and data.is_test.any():
         method = "the given model, on the given test split"
-        data = data.subset(np.flatnonzero(data.is_test))
+        data = replace(data.subset(np.flatnonzero(data.is_test)), files=[])
     data, notes = _without_training_cases(data, predictor)
     if data.is_regression:
         cases = in_model_order(data.cases, data.channel_names, model, "the data")
@@ -153,8 +159,13 @@ def score_model(data: Labelled, model: Any) -> Any:
 
 
 def _without_training_cases(data: Labelled, predictor: Predictor) -> tuple[Labelled, list[str]]:
-    if predictor.card is None or not data.is_audio:
+    if predictor.card is None:
         return data, []
+    if not data.is_audio:
+        is_seen = np.isin(fingerprints_of(map(Path, data.files)), predictor.card.fingerprints)
+        seen = listed(file for file, is_own in zip(data.files, is_seen) if is_own)
+        note = f"The model was trained on {seen}, which flatters these scores."
+        return data, [note] if seen else []
     is_seen = np.isin(fingerprints_of(data.recordings or data.cases), predictor.card.fingerprints)
     if is_seen.all():
         return data, [

@@ -22,7 +22,7 @@ from fourierscat.io.facts import SPLITS, spelling_key
 from fourierscat.io.labels.annotation import Annotation
 from fourierscat.io.notes import Notes
 from fourierscat.io.text import is_number
-from fourierscat.jobs.log_cases import LogCases, cut_logs, groups_of_windows
+from fourierscat.jobs.log_cases import Asked, LogCases, cut_logs, groups_of_windows
 from fourierscat.learn.targets import as_numbers, as_objects, encode
 from fourierscat.timeline.cutting import Cutting
 from fourierscat.timeline.marks import Marks, as_marks
@@ -233,9 +233,8 @@ def load_labelled(
     }
     if data.series is not None and window is not None and chosen.as_logs:
         logs = replace(data.series, notes=data.notes)
-        found = cut_logs(
-            logs, str(path), window, hop, sample_rate, is_regression, chosen.group_column
-        )
+        asked = window if isinstance(window, Cutting) else Asked(window, hop, sample_rate)
+        found = cut_logs(logs, str(path), chosen, asked, is_regression)
         data.notes.warn(path)
         return _of_logs(data, found, common)
     whole = _by_whole_recordings(data, common) if data.by_recording else None

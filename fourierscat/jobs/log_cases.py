@@ -1,7 +1,7 @@
 """Labelled logs, cut into cases."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
 from fourierscat.core.wording import counted
+from fourierscat.io.choices import Choices
 from fourierscat.io.notes import Notes
 from fourierscat.io.series.cases import Series
 from fourierscat.io.series.log_clocks import Clock
@@ -20,6 +21,16 @@ from fourierscat.timeline.logs import LogCutter, LogWindow, Pace
 _MOST_VALUES = 2**29
 STRETCHES = 5  # of each class
 _ROWS = Pace(1, 1)
+MODELS_LOGS = "those that the model learned from"
+
+
+@dataclass(frozen=True)
+class Asked:
+    """In seconds, or in steps for logs that have neither a clock nor this `rate`."""
+
+    window: float
+    hop: float | None
+    rate: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +55,7 @@ def seconds_per_step(clock: Clock, pace: Pace) -> float | None:
     return None if clock.seconds is None else pace.step * clock.seconds
 
 
-def cutting_for(
-    window: float, hop: float | None, step: float | None, group_column: str | None = None
-) -> Cutting:
+def cutting_for(window: float, hop: float | None, step: float | None) -> Cutting:
     """`window` and `hop` are in seconds or, if there is no `step`, in steps."""
     unit = (
         "whole steps, as the log has no clock"
@@ -57,7 +66,7 @@ def cutting_for(
     n_hop = max(length // 2, 1) if hop is None else round(hop / (step or 1))
     if length < 2 or n_hop < 1 or (step is None and (window % 1 or (hop or 0) % 1)):
         raise InputError(f"a window must hold two rows, and a hop one; they are in {unit}")
-    return Cutting(length, n_hop, step, group_column)
+    return Cutting(length, n_hop, step)
 
 
 def check_pace(name: str, step: float | None, cutting: Cutting, whose: str, notes: Notes) -> None:
@@ -68,7 +77,7 @@ def check_pace(name: str, step: float | None, cutting: Cutting, whose: str, note
     elif not cutting.suits(step):
         raise InputError(
             f"{name} has a row every {step:.4g} s, and {whose} every {cutting.step_seconds:.4g} s; "
-            "bring them to one rate"
+            "bring them to one rate, or check for repeated rows and for the clock's unit"
         )
 
 
@@ -77,6 +86,11 @@ def note_gaps(name: str, cutter: LogCutter, clock: Clock, notes: Notes) -> None:
         (first,) = clock.written(np.array([cutter.first_gap]))
         gaps = f"{counted(cutter.n_gaps, 'gap')}, the first after {first}"
         notes.add("No window spans a jump in time or a missing value", f"{name} ({gaps})")
+    if cutter.n_filled:
+        notes.add("Filled in", f"{counted(cutter.n_filled, 'value')} of {name}")
+    if cutter.n_off_pace:
+        reason = "as their rows come at another rate"
+        notes.leave_out(reason, f"{counted(cutter.n_off_pace, 'window')} of {name}")
     if n_rows := cutter.n_rows - cutter.n_covered:
         reason = "as incomplete, or too few in a row for a window"
         notes.leave_out(reason, f"{counted(n_rows, 'row')} of {name}")
@@ -91,37 +105,19 @@ def no_windows(name: Any, cutting: Cutting) -> InputError:
 
 
 def cut_logs(
-    series: Series,
-    source: str,
-    window: float | Cutting,
-    hop: float | None,
-    rate: float | None,
-    is_regression: bool,
-    group_column: str | None,
+    series: Series, source: str, choices: Choices, asked: Cutting | Asked, is_regression: bool
 ) -> LogCases:
-    """`window` may be a trained model's `Cutting`. `rate` is for logs that have no clock."""
+    """Cut as a trained model did, or as was `asked`."""
     timings = [times_of(series, log) for log in range(len(series.names))]
     steps = [seconds_per_step(clock, pace) for _, clock, pace in timings]
-    lengths = [case.shape[1] if step else 0 for case, step in zip(series.cases, steps)]
-    longest = int(np.argmax(lengths))
-    if isinstance(window, Cutting):
-        cutting = window
-        whose = "those that the model learned from"
-    else:
-        step = steps[longest] or (1 / rate if rate else None)
-        cutting = cutting_for(window, hop, step, group_column)
-        whose = series.names[longest]
-    n_values = sum(case.size for case in series.cases) // cutting.hop * cutting.length
-    if n_values > max(_MOST_VALUES, 2 * sum(case.size for case in series.cases)):
-        raise InputError(f"windows of {cutting}, would hold {n_values:,} values; take a longer hop")
-
+    cutting, whose = _settle_cutting(series, steps, choices, asked)
     kept = []
     origin = n_windows = 0
     for log, (times, clock, pace) in enumerate(timings):
         name = series.names[log]
         if series.cases[log].shape[1] >= cutting.length:
             check_pace(name, steps[log], cutting, whose, series.notes)
-        cutter = LogCutter(cutting, pace)
+        cutter = LogCutter(cutting, pace, choices.interpolate)
         windows = [*cutter.push(times, series.cases[log]), *cutter.finish()]
         note_gaps(name, cutter, clock, series.notes)
         starts = clock.written(np.array([each.times[0] for each in windows]))
@@ -133,11 +129,9 @@ def cut_logs(
         ]
         if n_unlabelled := labels.count(None):
             reason = (
-                "as their last row has no number"
-                if is_regression
-                else "as no label covers most of each"
+                "their last row has no number" if is_regression else "no label covers most of each"
             )
-            series.notes.leave_out(reason, f"{counted(n_unlabelled, 'window')} of {name}")
+            series.notes.leave_out(f"as {reason}", f"{counted(n_unlabelled, 'window')} of {name}")
         n_windows += len(windows)
         origin += cutter.n_rows + 2 * cutting.length
     if not kept:
@@ -148,6 +142,31 @@ def cut_logs(
         series.notes.leave_out("as labels too brief for a window", *sorted(every - {"", *labels}))
     y = as_numbers(labels, len(labels), names) if is_regression else np.array(labels)
     return LogCases(np.array(cases), y, names, np.array(logs), np.array(first_rows), cutting)
+
+
+def _settle_cutting(
+    series: Series, steps: list[float | None], choices: Choices, asked: Cutting | Asked
+) -> tuple[Cutting, str]:
+    """Also return whose rate it has: a model's, or the longest log's."""
+    if isinstance(asked, Cutting):
+        cutting = asked
+        whose = MODELS_LOGS
+    else:
+        longest = int(
+            np.argmax([case.size if step else 0 for case, step in zip(series.cases, steps)])
+        )
+        step = steps[longest] or (1 / asked.rate if asked.rate else None)
+        columns: dict[str, Any] = {
+            "label_column": choices.label_column,
+            "group_column": choices.group_column,
+        }
+        cutting = replace(cutting_for(asked.window, asked.hop, step), **columns)
+        whose = series.names[longest]
+    n_own = sum(case.size for case in series.cases)
+    n_values = n_own // cutting.hop * cutting.length
+    if n_values > max(_MOST_VALUES, 2 * n_own):
+        raise InputError(f"windows of {cutting}, would hold {n_values:,} values; take a longer hop")
+    return cutting, whose
 
 
 def _labels_of(

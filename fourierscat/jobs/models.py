@@ -60,7 +60,9 @@ def fingerprint(model: SignalModel) -> str:
 
 def channels_of(model: SignalModel) -> ModelChannels:
     """Return what a reader needs to give a model just its channels. Others may hold anything."""
-    return ModelChannels(model.n_channels_, model.channel_names_, model.channels_)
+    cutting = model.predictor_.cutting
+    columns = {"label": cutting.label_column, "group": cutting.group_column} if cutting else {}
+    return ModelChannels(model.n_channels_, model.channel_names_, model.channels_, columns)
 
 
 def reading_for(model: SignalModel) -> dict[str, Any]:

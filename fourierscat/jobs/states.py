@@ -11,6 +11,7 @@ import numpy as np
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
+from fourierscat.core.wording import counted
 from fourierscat.io.choices import Choices
 from fourierscat.io.feature_tables import Rows, check_table_path, write_table
 from fourierscat.io.notes import Notes
@@ -18,6 +19,7 @@ from fourierscat.io.series.cases import Series
 from fourierscat.io.series.formats import read_log_in_parts
 from fourierscat.io.series.reading import finish
 from fourierscat.jobs.log_cases import (
+    MODELS_LOGS,
     check_pace,
     cutting_for,
     no_windows,
@@ -42,6 +44,7 @@ class _Asked:
     window: float | None
     hop: float | None
     merge: bool
+    interpolate: bool
 
 
 def find_states(
@@ -62,15 +65,12 @@ def find_states(
     """
     check_table_path(output)
     job = Job("predict", inputs, output, **running)
-    cutting = model.predictor_.cutting
     choices = Choices(
-        group_column=cutting.group_column if cutting else None,
-        interpolate=interpolate,
         model=channels_of(model),
         facts=["group"],
         as_logs=True,
     )
-    scan = partial(_scan_file, model, choices, _Asked(window, hop, merge))
+    scan = partial(_scan_file, model, choices, _Asked(window, hop, merge, interpolate))
     return for_each_series_file(job, scan, partial(_write, output))
 
 
@@ -113,12 +113,13 @@ class _LogScan:
         step = seconds_per_step(self._clock, pace)
         self.cutting = _cutting(predictor, asked, step)
         if part.cases[log].shape[1] >= self.cutting.length:
-            check_pace(name, step, self.cutting, "those that the model learned from", notes)
+            check_pace(name, step, self.cutting, MODELS_LOGS, notes)
         self._has_times = times is not None
         self._predictor = predictor
         self._name = name
         self._notes = notes
-        self._cutter = LogCutter(self.cutting, pace)
+        self._cutter = LogCutter(self.cutting, pace, asked.interpolate)
+        self._n_flat = 0
         self._states = States(pace.step) if asked.merge and predictor.scale is None else None
         self._windows: list[Array] = [np.zeros((0, 4))]  # start, end, class and answer
 
@@ -129,8 +130,9 @@ class _LogScan:
     def _score(self, windows: Iterator[LogWindow]) -> None:
         size = max(_VALUES_PER_BATCH // (self.cutting.length * len(self._predictor.channels)), 1)
         while batch := list(islice(windows, size)):
-            scores = self._predictor.score_whole(np.array([each.values for each in batch]))
-            answers = self._predictor.answers(scores)
+            cases = np.array([each.values for each in batch])
+            self._n_flat += int(np.count_nonzero(~np.ptp(cases, axis=2).any(axis=1)))
+            answers = self._predictor.answers(self._predictor.score_whole(cases))
             if self._states is not None:
                 for window, probabilities in zip(batch, answers):
                     self._states.add(window, probabilities)
@@ -143,6 +145,9 @@ class _LogScan:
     def finish(self) -> dict[str, Array]:
         self._score(self._cutter.finish())
         note_gaps(self._name, self._cutter, self._clock, self._notes)
+        if self._n_flat:
+            remark = "No channel changes at all, as if the sensors had failed, in"
+            self._notes.add(remark, f"{counted(self._n_flat, 'window')} of {self._name}")
         states = self._states.found if self._states else []
         of_states = [(each.start, each.end, each.label, each.probability) for each in states]
         starts, ends, labels, answers = np.vstack([*self._windows, *of_states]).T

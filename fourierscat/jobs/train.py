@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -79,7 +80,8 @@ def train(data: Labelled, model: Model, comm: Any = None) -> Model:
     fitted.channel_names_ = data.channel_names
     card = fitted.predictor_.card
     assert card is not None
-    fingerprints = fingerprints_of(set(data.recordings)) if data.recordings else card.fingerprints
+    sources = set(data.recordings) if data.is_audio else set(map(Path, data.files))
+    fingerprints = fingerprints_of(sources) if sources else card.fingerprints
     card = replace(
         card,
         source=os.path.basename(os.path.abspath(data.source)) if data.files else "",

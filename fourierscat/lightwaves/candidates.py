@@ -38,6 +38,7 @@ _SHARE_DIFFERENCED = 0.125
 _LEVELS_PER_GROUP = 2  # paths with the level kernel
 _SHARE_SPANNED = 0.25
 _SPAN_LENGTHS = (6, 13)  # in `SPAN_PARTS`: from the first, and under the second
+_OFF_TIES = 0.1  # of a usual output, by which a threshold may move
 _GOLDEN_STEP = 0.6180339887  # the golden ratio less 1: any few steps of it spread evenly over 0..1
 _CASES_FOR_LENGTH = 1000  # enough for a median
 _KERNEL_SPAN = N_TAPS - 1  # in dilations; the widest kernel should just fit a case
@@ -115,7 +116,9 @@ class Candidates:
         inputs = np.tensordot(self.signs[group] * scaling[rows, 1], terms, 1)
         padded = np.where(steps == here, inputs, 0)
         weights = 3 * KERNEL_MASKS[self.kernels[group]] - 1
-        return (padded * weights).sum(axis=1)
+        outputs = (padded * weights).sum(axis=1)
+        # A coarse sensor gives the same output again and again, and rounding would decide each tie.
+        return outputs + _OFF_TIES * np.median(np.abs(outputs)) * rng.uniform(-1, 1, len(outputs))
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array], n_channels: int) -> "Candidates":

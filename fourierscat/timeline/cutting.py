@@ -14,7 +14,9 @@ class Cutting:
     length: int
     hop: int
     step_seconds: float | None  # None if the logs had no clock
-    group_column: str | None = None  # which told one machine's rows from another's
+    # The columns that had to be named, to find the labels and to tell machines apart.
+    label_column: str | None = None
+    group_column: str | None = None
 
     def suits(self, step_seconds: float) -> bool:
         """Kernels are in steps, so at another rate they would measure something else."""
@@ -24,8 +26,8 @@ class Cutting:
         check_integer("a window", self.length)
         check_integer("a hop", self.hop)
         check_positive("a step", self.step_seconds or 1)
-        if not isinstance(self.group_column, str | None):
-            raise InputError("its group column has no name")
+        if not all(isinstance(name, str | None) for name in (self.label_column, self.group_column)):
+            raise InputError("the names of its columns are not text")
 
     def __str__(self) -> str:
         steps = f"{self.length:,} steps, one every {self.hop:,}"

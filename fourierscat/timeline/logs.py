@@ -8,11 +8,12 @@ import numpy as np
 
 from fourierscat.core.samples import Array
 from fourierscat.timeline.cutting import Cutting
-from fourierscat.timeline.windows import Windower
+from fourierscat.timeline.windows import Window, Windower
 
 _GAP_TICKS = 1.6  # so that one lost row is a gap, and a clock's rounding is not
 _JITTERS = 3  # times as far past the usual tick as nine ticks in ten reach
 _MOST_JITTER = 3  # ticks
+_OFF_PACE = 0.1  # of a window's usual time
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,10 @@ class LogWindow:
 class LogCutter:
     """A gap is a jump in time, either way, or a row with a missing value."""
 
-    def __init__(self, cutting: Cutting, pace: Pace) -> None:
+    def __init__(self, cutting: Cutting, pace: Pace, interpolate: bool = False) -> None:
+        self._longest_fill = cutting.length // 2 if interpolate else 0
+        self.n_filled = 0  # values
+        self.n_off_pace = 0  # windows whose rows came at another rate
         self._cutting = cutting
         self.pace = pace
         self.n_rows = 0
@@ -62,6 +66,8 @@ class LogCutter:
     def push(self, times: Array | None, values: Array) -> Iterator[LogWindow]:
         """Take the next rows. With no `times`, they are counted."""
         times = self.n_rows + np.arange(values.shape[1]) if times is None else times
+        if self._longest_fill and np.isnan(values).any():
+            values = np.array(list(map(self._filled, values)))
         is_present = np.asarray(np.isfinite(values).all(axis=0))
         steps = np.diff(times, prepend=self._last_time)
         follows = (steps >= 0) & (steps <= self.pace.longest)
@@ -74,6 +80,18 @@ class LogCutter:
             if is_present[begin]:
                 yield from self._extend(self.n_rows + begin, times[begin:end], values[:, begin:end])
         self.n_rows += len(times)
+
+    def _filled(self, channel: Array) -> Array:
+        """A longer hole could hide a whole state, so it stays a gap."""
+        known = np.flatnonzero(np.isfinite(channel))
+        holes = np.flatnonzero(np.isnan(channel))
+        sizes = np.diff(known, prepend=-1, append=len(channel)) - 1
+        holes = holes[sizes[np.searchsorted(known, holes)] <= self._longest_fill]
+        filled = channel.copy()
+        if len(known):
+            filled[holes] = np.interp(holes, known, channel[known])
+            self.n_filled += len(holes)
+        return filled
 
     def _extend(self, first_row: int, times: Array, values: Array) -> Iterator[LogWindow]:
         if self._run is None:
@@ -95,7 +113,14 @@ class LogCutter:
             yield from self._whole(self._run.finish())
         self._run = None
 
-    def _whole(self, windows: list) -> Iterator[LogWindow]:
+    def _whole(self, windows: list[Window]) -> Iterator[LogWindow]:
         for window in windows:
             rows = window.clip.samples
+            usual = (self._cutting.length - 1) * self.pace.step
+            if abs(rows[0, -1] - rows[0, 0] - usual) > max(
+                _OFF_PACE * usual, 2 * self.pace.longest
+            ):
+                self.n_off_pace += 1
+                self._n_runs += 1
+                continue
             yield LogWindow(self._run_start + round(window.start), rows[0], rows[1:], self._n_runs)

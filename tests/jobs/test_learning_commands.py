@@ -184,7 +184,7 @@ def test_labels_that_depend_only_on_the_machine_score_at_chance_by_machine(tmp_p
             "--json",
             tmp_path / "s.json",
             "--n-features",
-            50,
+            300,
             *options,
         )
         return json.loads((tmp_path / "s.json").read_text())["accuracy"]
@@ -226,7 +226,7 @@ def test_series_from_training_to_prediction(tmp_path, cli):
         cli("predict", model, new, "-o", tmp_path / "p.csv")
         assert [int(row["label"]) for row in read_rows(tmp_path / "p.csv")] == y.tolist()
         assert "Accuracy           1.000" in cli("evaluate", new, "--model", model)
-    assert "is for series" in cli(
+    assert "must hold two rows" in cli(
         "predict", model, new, "-o", tmp_path / "p.csv", "--window", 1, code=2
     )
     cli("evaluate", train, "--report", tmp_path / "r.html", "--folds", 2)

@@ -25,6 +25,10 @@ def saved(table, path):
     return path
 
 
+def in_paris(seconds):
+    return pd.Timestamp("2024-03-01 23:59:45+01:00") + pd.to_timedelta(seconds, "s").round("ms")
+
+
 def states_in(path):
     return [(row["label"], float(row["start"]), float(row["end"])) for row in read_rows(path)]
 
@@ -178,8 +182,60 @@ def test_timed_labels_are_the_same_as_a_column(tmp_path):
     for data in events, events.parent:
         assert load(data, window=2).labels.tolist() == by_column.labels.tolist()
     events.write_text("file,start,end,label\na.csv,10,18,worn")
-    with pytest.raises(fs.InputError, match=r"line 2: this covers no row of .* runs from 2023"):
+    with pytest.raises(fs.InputError, match=r"line 2: write times as .* starts at 2023"):
         load(events, window=2)
+
+
+@pytest.mark.parametrize(
+    ("heading", "clock", "columns", "times"),
+    [
+        ("time", lambda s: s, "start,end", "0:10,0:18"),
+        ("time", lambda s: s, "start_ms,end_ms", "10000,18000"),
+        ("time_ms", lambda s: 1000 * s, "start_s,duration_s", "10,8"),
+        ("time_ms", lambda s: 1000 * s, "start,end", "10000,18000"),
+        ("time", in_paris, "start,end", "2024-03-01 23:59:55,2024-03-02 00:00:03"),
+        ("time", in_paris, "start,end", "2024-03-01T22:59:55Z,2024-03-01T23:00:03Z"),
+        ("time", in_paris, "start,end", "23:59:55,00:00:03"),
+    ],
+)
+def test_timed_labels_may_be_in_any_unit_that_they_name(heading, clock, columns, times, tmp_path):
+    log = make_log([("", 24)], start=0).drop(columns="label")
+    log[heading] = clock(log.pop("time").to_numpy())
+    saved(log, tmp_path / "a.csv")
+    (tmp_path / "events.csv").write_text(f"file,{columns},label\na.csv,{times},worn")
+    labels = load(tmp_path / "events.csv", window=2, hop=2).labels
+    assert np.flatnonzero(labels == "worn").tolist() == [5, 6, 7, 8]
+
+
+@pytest.mark.parametrize("clock", ["time", "cycle"])
+@pytest.mark.parametrize("is_interleaved", [False, True])
+def test_machines_in_one_file_are_told_apart(clock, is_interleaved, tmp_path):
+    logs = pd.concat(make_log([("ab"[n % 2], 4)], n).assign(machine=n) for n in range(4))
+    if clock == "cycle":
+        logs["cycle"] = (50 * logs.pop("time")).round()
+    logs = logs.sort_values(clock, kind="stable") if is_interleaved else logs
+    data = load(saved(logs, tmp_path / "a.csv"), window=2 if clock == "time" else 100)
+    assert (data.channel_names, data.cases.shape) == (["shake", "current"], (12, 2, 100))
+
+
+def test_a_row_of_units_or_a_duration_gives_the_clocks_unit(tmp_path):
+    log = make_log([("a", 4), ("b", 4)], start=0)
+    header, rows = log.assign(time=1000 * log.time).to_csv(index=False).split("\n", 1)
+    (tmp_path / "a.csv").write_text(f"{header}\nms,g,A,\n{rows}")
+    saved(log.assign(time=pd.to_timedelta(log.time, "s")), tmp_path / "a.parquet")
+    for name in "a.csv", "a.parquet":
+        assert load(tmp_path / name, window=2).cutting.length == 100
+
+
+def test_a_long_hole_and_a_change_of_rate_get_no_state(pump, tmp_path, cli):
+    log = make_log([("ok", 200)])
+    log.loc[1000:1200, "shake"] = np.nan
+    log["time"] = 100 + np.cumsum(np.where(log.index // 300 == 20, 0.005, 0.02))
+    predict = "predict", pump, saved(log, tmp_path / "a.csv"), "-o", tmp_path / "s.csv", "--window"
+    assert "come at another rate" in cli(*predict, "--interpolate")
+    assert_states(
+        tmp_path / "s.csv", [("ok", 100, 120), ("ok", 124, 220), ("ok", 221.5, 295.5)], 1.1
+    )
 
 
 def test_remaining_life_from_a_table_of_engines(tmp_path, cli, rng):
@@ -200,7 +256,9 @@ def test_remaining_life_from_a_table_of_engines(tmp_path, cli, rng):
     assert scores["r2"] > 0.95
     cli("train", *options, "-o", tmp_path / "m.fsm")
     assert "from 0 to 105" in cli("describe", tmp_path / "m.fsm")
-    assert "R²" in cli("evaluate", log, "--model", tmp_path / "m.fsm", "--label-column", "life")
+    said = cli("evaluate", log, "--model", tmp_path / "m.fsm")
+    assert "Groups: 10" in said
+    assert "which flatters" in said
     cli("predict", tmp_path / "m.fsm", log, "-o", tmp_path / "p.csv", "--window")
     last = {row["case"]: row for row in read_rows(tmp_path / "p.csv")}
     assert [float(row["end"]) for row in last.values()] == [81 + 5 * n for n in range(10)]

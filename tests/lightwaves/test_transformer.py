@@ -72,3 +72,9 @@ def test_a_large_offset_and_a_constant_channel_are_harmless(rng):
     plain = fs.LightWaveS().fit_transform(X)
     assert not plain[:, 4032:].any()
     assert_allclose(fs.LightWaveS().fit_transform(X + 1e7), plain, atol=1e-4)
+
+
+def test_rounding_a_coarse_sensor_to_float32_changes_next_to_nothing(rng):
+    X = (47 + 0.03 * rng.normal(size=(30, 1, 30))).round(2)
+    waves = fs.LightWaveS((1,), candidates="mixed").fit(X)
+    assert np.mean(np.abs(waves.transform(X) - waves.transform(np.float32(X))) > 0.01) < 0.002

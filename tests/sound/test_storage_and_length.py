@@ -105,7 +105,7 @@ def test_a_clean_mains_hum_is_steady(rng):
 def test_a_part_that_is_outvoted_is_named():
     model = fs.preset("sensors").fit(hums(400, 0) + hums(400, 1), [*Y, *Y])
     first, second, *_ = hums(400, 2)
-    with pytest.warns(fs.DataWarning, match="one of them is of another class: case 0$"):
+    with pytest.warns(fs.DataWarning, match="one of them is of another class.*: case 0$"):
         assert model.predict([np.concatenate([first, first, second, first])]) == 0
 
 

@@ -18,6 +18,7 @@ class Annotation:
     group: str | None = None
     fold: str | None = None
     split: str | None = None
+    time_form: str = ""  # for a log: how the times were written
     channels: tuple[int, ...] = ()  # counted from 0; none means the mix of all
     next_file: Path | None = None  # in which the selection ends
     overrun: float = 0.0  # seconds into that one

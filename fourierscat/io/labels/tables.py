@@ -32,7 +32,7 @@ from fourierscat.io.labels.sheets import (
     time_keys,
 )
 from fourierscat.io.notes import QUOTED_CHARACTERS, Notes
-from fourierscat.io.series.log_labels import times_in_logs
+from fourierscat.io.series.log_labels import spans_in_logs
 from fourierscat.io.table import Table, first_lines, table_under
 from fourierscat.io.text import as_key
 
@@ -101,6 +101,7 @@ class _Reader:
         self._recordings = recordings
         self._choices = replace(choices, label_column=None) if sheet.kind == AUDACITY else choices
         self._used: set[int] = set()
+        self._time_form = ""
         self._located: dict[str, Path] = {}
         self._first_written: dict[Path, str] = {}
         self._file_at = self._column([*_RAVEN_FILE_KEYS, *FILE_KEYS])
@@ -150,7 +151,12 @@ class _Reader:
                 continue
             times = (0.0, math.inf) if is_whole else (start, end)
             found[row] = Annotation(
-                file, *times, **values, is_timed_by_header=is_from_editor, where=table.where(row)
+                file,
+                *times,
+                **values,
+                is_timed_by_header=is_from_editor,
+                time_form=self._time_form,
+                where=table.where(row),
             )
         annotations = self._selections(found) if self.sheet.kind == RAVEN else [*found.values()]
         unused = [name for at, name in enumerate(table.header) if name and at not in self._used]
@@ -217,8 +223,13 @@ class _Reader:
             return [math.nan] * len(table), [math.nan] * len(table)
         keys = time_keys(table.keys)
         assert keys is not None
-        starts, ends = map(self._seconds, keys)
-        ends = starts + ends if DURATION.fullmatch(keys[1]) else ends
+        is_duration = bool(DURATION.fullmatch(keys[1]))
+        if self._located and all(suffix_of(f) in SERIES_SUFFIXES for f in self._located.values()):
+            start_at, end_at = (self._column([key]) or 0 for key in keys)
+            starts, ends, self._time_form = spans_in_logs(table, start_at, end_at, is_duration)
+        else:
+            starts, ends = map(self._seconds, keys)
+            ends = starts + ends if is_duration else ends
         is_stretch = (starts >= 0) & (starts <= ends) & (ends < math.inf)
         is_whole = np.isnan(starts) & np.isnan(ends) & (self.sheet.kind == TIMED)
         is_valid = is_stretch | is_whole
@@ -234,8 +245,6 @@ class _Reader:
         table = self.table
         at = self._column([key])
         assert at is not None
-        if self._located and all(suffix_of(f) in SERIES_SUFFIXES for f in self._located.values()):
-            return times_in_logs(table, at)
         if not table.has_cell(at, _MINUTES):
             try:
                 return table.numbers(at) * (1e-3 if key.endswith("ms") else 1)

@@ -7,8 +7,10 @@ from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
+from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
 from fourierscat.io.notes import Notes
+from fourierscat.io.series.clocks import is_near
 from fourierscat.io.series.headings import is_clock, is_in_seconds, is_t
 from fourierscat.io.series.times import read_times
 from fourierscat.io.table import Table
@@ -24,9 +26,11 @@ _UNITS = {
     "ns|nanos|nanoseconds?": 1e-9,
     "min|mins|minutes?": 60.0,
     "h|hours?": 3600.0,
+    "s|secs?|seconds?": 1.0,
 }
 #: With no unit named, a count since 1970 shows its own: from this size, these seconds.
 _EPOCH_UNITS = {1e17: 1e-9, 1e14: 1e-6, 1e11: 1e-3}
+_NAME_OF_LOG = re.compile("machine|unit|device|sensor|engine|pump|motor|node|asset|name|tag|id$")
 _SHUFFLED = 0.1  # the share of steps that go back, past which rows are in no order at all
 
 
@@ -42,12 +46,15 @@ class Clock:
     def of(cls, table: Table, at: int) -> "Clock":
         first = table.cells(at)[0].as_py()
         if is_number(first):
-            return cls(NUMBER, _unit_of(table.header[at], abs(table.numbers(at)[0])))
+            return cls(NUMBER, _unit_of(table, at))
         if re.match(r"\d+:|\d+ day", first) and table.find(["date"]) in (None, at):
             return cls(TIME_OF_DAY, 1.0)
-        with suppress(ValueError):
-            return cls(DATE, 1.0, datetime.fromisoformat(first).tzinfo)
-        return cls(DATE, 1.0)
+        return cls(DATE, 1.0, zone_of(first))
+
+    @property
+    def offset_seconds(self) -> float:
+        offset = self.zone and self.zone.utcoffset(None)
+        return offset.total_seconds() if offset else 0.0
 
     def written(self, times: Array) -> Array:
         if self.kind == NUMBER:
@@ -63,20 +70,79 @@ class Clock:
         return moment.astimezone(self.zone).isoformat()
 
 
-def _unit_of(heading: str, first: float) -> float | None:
-    is_time = is_clock(heading) or is_t(heading) or is_in_seconds(heading)
+def zone_of(cell: str) -> tzinfo | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(cell).tzinfo
+    return None
+
+
+def unit_in(heading: str) -> float | None:
+    """Return the seconds in the unit that a heading ends with, as `time_ms` or `Time (s)` do."""
+    words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z][a-z])", " ", heading).casefold())
+    last = re.sub("^(time(stamp)?|start|end|t(?=ms))", "", words[-1]) if words else ""
+    return next((seconds for unit, seconds in _UNITS.items() if re.fullmatch(unit, last)), None)
+
+
+def _unit_of(table: Table, at: int) -> float | None:
+    heading = table.header[at]
     key = as_key(heading)
+    is_time = is_clock(heading) or is_t(heading) or is_in_seconds(heading)
     if not (is_time or key in ("ts", "tms")) or "step" in key:
         return None
-    for ending, seconds in _UNITS.items():
-        if re.fullmatch(f".*({ending})", key) and not key.endswith("epoch"):
-            return seconds
+    (above,) = table.grid.texts(np.maximum(table.kept[:1] - 1, 0))  # perhaps a row of units
+    if unit := unit_in(heading) or unit_in("".join(above[at : at + 1])):
+        return unit
+    first = abs(table.numbers(at)[0])
     return next((seconds for size, seconds in _EPOCH_UNITS.items() if first >= size), 1.0)
+
+
+def restarting_count(table: Table, columns: list[int]) -> int | None:
+    """Return a column that counts steps or cycles, and starts again with each machine."""
+    for at in columns:
+        if (
+            table.header
+            and re.fullmatch("(step|cycle)s?|t", table.keys[at])
+            and table.header[at] != "T"
+        ):
+            with suppress(InputError):
+                steps = np.diff(table.numbers(at))
+                if (
+                    len(steps)
+                    and np.median(steps) > 0
+                    and is_near(steps, np.median(steps)).mean() > 1 - _SHUFFLED
+                ):
+                    return at
+    return None
+
+
+def column_of_logs(table: Table, columns: list[int], clock_at: int) -> int | None:
+    """Return a column that tells logs apart: where time starts again, or among rows of one time."""
+    times = read_times(table, clock_at, np.zeros(len(table), int), from_first=False)
+    restarts = np.diff(times) < 0
+    distinct, moments = np.unique(times, return_inverse=True)
+    for at in columns:
+        may_name = bool(table.header and _NAME_OF_LOG.search(table.keys[at]))
+        if at == clock_at or not (restarts.any() or (may_name and len(distinct) < len(times))):
+            continue
+        names, which = table.categories(at)
+        if (
+            restarts.any()
+            and restarts.mean() < _SHUFFLED
+            and np.array_equal(np.diff(which) != 0, restarts)
+        ):
+            return at
+        is_one_each = len(np.unique(moments * len(names) + which)) == len(times) > len(distinct)
+        if may_name and is_one_each and len(names) < _SHUFFLED * len(times):
+            return at
+    return None
 
 
 def order_of_logs(table: Table, at: int, case_of: Array, notes: Notes) -> tuple[Array, Array]:
     """Return the rows by log, and their times. Where a clock goes back now and then, they stay."""
     times = read_times(table, at, case_of, from_first=False)
+    first = table.cells(at)[0].as_py()
+    if re.match(r"\d\d?[-/]\d\d?[-/]", first):  # the day or the month may come first
+        notes.add("Dates are read like this", f"{first} as {Clock(DATE).written(times[:1])[0]}")
     order = np.argsort(case_of, kind="stable")
     steps = np.diff(times[order])[np.diff(case_of[order]) == 0]
     if np.count_nonzero(steps < 0) > max(_SHUFFLED * np.count_nonzero(steps), 1):

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from fourierscat.core.errors import InputError
@@ -22,7 +23,7 @@ def parquet_as_text(path: str | os.PathLike, size: int) -> Iterator[str]:
             for batch in file.iter_batches(n_rows, use_threads=False):
                 sink = pa.BufferOutputStream()
                 pyarrow.csv.write_csv(
-                    batch, sink, pyarrow.csv.WriteOptions(include_header=not held)
+                    _in_seconds(batch), sink, pyarrow.csv.WriteOptions(include_header=not held)
                 )
                 if held and len(batch) == n_rows:
                     yield held
@@ -31,3 +32,12 @@ def parquet_as_text(path: str | os.PathLike, size: int) -> Iterator[str]:
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"cannot read {path} as Parquet: {error}") from None
     yield held
+
+
+def _in_seconds(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """A duration would be written as a bare count of its own unit."""
+    for at, column in enumerate(batch.columns):
+        if pa.types.is_duration(column.type):
+            ticks = column.cast(pa.duration("ns")).cast("int64").cast("float64", safe=False)
+            batch = batch.set_column(at, batch.schema.names[at], pc.divide(ticks, 1e9))
+    return batch

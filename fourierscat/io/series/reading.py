@@ -47,8 +47,8 @@ def load_series(path: str | os.PathLike, choices: Choices) -> Series:
 def finish(series: Series, choices: Choices, path: str | os.PathLike) -> Series:
     """Take what a format's reader gave to cases that hold only channels, and have no gaps."""
     series = choose_channels(series, choices, path)
-    if choices.as_logs:
-        return _fill_logs(series, path) if choices.interpolate else series
+    if choices.as_logs:  # whose gaps are met as they are cut
+        return series
     for case, step in uneven_steps(series.times or []).items():
         remark = "Time steps are uneven, and are read as if even"
         series.notes.add(remark, f"case {series.names[case]} ({step})")
@@ -58,15 +58,6 @@ def finish(series: Series, choices: Choices, path: str | os.PathLike) -> Series:
     names = (n if n.startswith(os.fspath(path)) else f"{path}: case {n}" for n in series.names)
     cases = [_close_gaps(case, n, series, choices.interpolate) for n, case in zip(names, cases)]
     return replace(series, cases=_stacked(cases))
-
-
-def _fill_logs(series: Series, path: str | os.PathLike) -> Series:
-    """A log keeps its length, since its times and labels go by row."""
-    cases = []
-    for name, case in zip(series.names, series.cases):
-        filled = _close_gaps(case, f"{path}: {name}".removeprefix(f"{name}: "), series, True)
-        cases.append(np.hstack([filled, case[:, filled.shape[1] :]]))
-    return replace(series, cases=cases)
 
 
 def _stacked(cases: Any) -> Any:

@@ -25,7 +25,7 @@ from fourierscat.io.series.channels import (
     wanted_names,
 )
 from fourierscat.io.series.headings import CASE_KEYS, FACT_KEYS, is_clock, is_index, may_count
-from fourierscat.io.series.log_clocks import Clock, order_of_logs
+from fourierscat.io.series.log_clocks import Clock, column_of_logs, order_of_logs, restarting_count
 from fourierscat.io.series.preamble import NotSeries, table_of_numbers
 from fourierscat.io.series.times import find_clocks, order_of_cases, order_of_one_case
 from fourierscat.io.table import Table, find_header, first_lines, table_under
@@ -33,7 +33,8 @@ from fourierscat.io.text import NUMBER, as_key, is_missing, is_number
 
 #: A cell that was meant as a number, whether or not it is a plain one.
 _NUMERAL = r"[^\pL]*\pN.*"
-_CHANGING = "as columns that change within the case (train --window cuts a log)"
+_CHANGING = "as columns that change within the case"
+_CUT = " (train --window cuts a log)"
 _FEW_CLASSES = 10
 _SUMMARY_WORDS = ("total", "totals", "sum", "mean", "average", "grandtotal")
 
@@ -68,8 +69,10 @@ def read_in_parts(
     notes = Notes()
     text = next(texts)
     table = _table_of(path, text, notes, first_column=0)
-    if choices.group_column and as_key(choices.group_column) not in table.keys:
-        choices = replace(choices, group_column=None)
+    log_at = _case_column(table) if len(table) else None
+    if log_at is None and len(table):  # later parts may hold one log alone, which would not show it
+        log_at = _log_column(table, choices.fact_columns(table), choices, notes)
+        choices = replace(choices, group_column=None if log_at is None else table.header[log_at])
     line = 1
     while True:
         if len(table) or line == 1:
@@ -135,8 +138,8 @@ def _read_columns(
         raise InputError(f"{table.path} has no rows of values")
     fact_columns = choices.fact_columns(table)
     case_at = _case_column(table)
-    if case_at is None and choices.as_logs:  # a log may hold several machines
-        case_at = fact_columns.get("group")
+    if case_at is None and (choices.as_logs or choices.model):
+        case_at = _log_column(table, fact_columns, choices, notes)
     if case_at is None:
         _check_last_row(table)
     names, case_of = _cases(table, case_at, notes)
@@ -146,6 +149,9 @@ def _read_columns(
 
     columns = [at for at in range(len(table.header) or table.grid.width) if at not in taken]
     clock_at, clocks = find_clocks(table, columns, case_of)
+    if clock_at is None and choices.as_logs:
+        clock_at = restarting_count(table, columns)
+        clocks += [] if clock_at is None else [clock_at]
     channels = _channel_columns(table, columns, clock_at, clocks, case_of, choices, notes)
     order, times = _in_order(table, clock_at, case_at, names, case_of, choices, notes)
     values = np.empty((len(channels), len(order)))
@@ -171,6 +177,23 @@ def _read_columns(
         clocks=[clock] * len(names),
         step_labels=None if labels is None else [*np.split(labels, starts)],
     )
+
+
+def _log_column(table: Table, facts: dict[str, int], choices: Choices, notes: Notes) -> int | None:
+    """Return the column that tells one machine's log from another's, if there is one."""
+    remembered = choices.remembered(table, "group")
+    if not choices.as_logs or remembered is not None:
+        return remembered
+    if "group" in facts:
+        return facts["group"]
+    columns = [at for at in range(len(table.header)) if at not in facts.values()]
+    clock_at, counts = find_clocks(table, columns, np.zeros(len(table), int))
+    if clock_at is None:
+        clock_at = counts[0] if counts else restarting_count(table, columns)
+    found = None if clock_at is None else column_of_logs(table, columns, clock_at)
+    if found is not None:
+        notes.add("Logs are told apart by the column", _name(table, found))
+    return found
 
 
 def _in_order(
@@ -273,7 +296,7 @@ def _facts(
         else:
             values, value_of = _settled_categories(table, at, fact, notes)
         if not is_long and len(set(values) - {""}) > 1:
-            notes.leave_out(_CHANGING, table.header[at])
+            notes.leave_out(_CHANGING + (_CUT if fact == "label" else ""), table.header[at])
             continue
         rows = np.flatnonzero(np.array(values)[value_of] != "")
         given, first = np.unique(case_of[rows], return_index=True)
