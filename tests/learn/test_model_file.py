@@ -45,7 +45,10 @@ def test_files_of_every_format_version_still_predict_the_same(path, tmp_path):
     with np.load(path.with_suffix(".npz")) as then:
         X = [fs.Clip(x, then["rate"].item()) for x in then["X"]] if "rate" in then else then["X"]
         for file in path, tmp_path / "again.fsm":
-            assert_allclose(fs.load(file).predict_proba(X), then["probabilities"], atol=2e-3)
+            if "values" in then:
+                assert_allclose(fs.load(file).predict(X), then["values"], atol=0.02)
+            else:
+                assert_allclose(fs.load(file).predict_proba(X), then["probabilities"], atol=2e-3)
 
 
 def test_what_cannot_be_stored_is_refused_by_name_and_the_old_file_stays(tmp_path):
