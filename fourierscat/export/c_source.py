@@ -74,23 +74,28 @@ def as_c(model: SignalModel, name: str, max_steps: int | None = None) -> CSource
         **{key: as_literal(np.float32(value)) for key, value in limits.items()},
         **{key: _as_table(rows) for key, rows in {**tables, **texts}.items()},
     }
-    text_bytes = sum(
-        _POINTER_BYTES + len(each.encode(errors="replace")) + 1
-        for own in texts.values()
-        for each in own
-    )
-    n_floats = (len(program.channels) + 2) * max_steps + len(program.channels)
-    n_floats += 0 if waves.mixes_channels else (max_steps + 1) // 2
     return CSource(
         source=_filled("model.c.in", values),
         header=_filled("model.h.in", values),
         channel_names=texts["channel_names"],
         min_steps=min_steps,
         max_steps=max_steps,
-        flash_bytes=_CODE_BYTES + text_bytes + sum(table.nbytes for table in tables.values()),
-        ram_bytes=_FLOAT_BYTES * n_floats,
+        flash_bytes=_flash_bytes(tables, [*texts["channel_names"], *texts["output_names"]]),
+        ram_bytes=_ram_bytes(waves, max_steps),
         multiply_accumulates=program.multiply_accumulates(max_steps) + head.coefficients.size,
     )
+
+
+def _flash_bytes(tables: dict[str, Any], texts: list[str]) -> int:
+    of_texts = sum(_POINTER_BYTES + len(text.encode(errors="replace")) + 1 for text in texts)
+    return _CODE_BYTES + of_texts + sum(table.nbytes for table in tables.values())
+
+
+def _ram_bytes(waves: LightWaveS, max_steps: int) -> int:
+    """Count the static arrays of `model.c.in`."""
+    n_channels = len(waves.channels_)
+    second_input = 0 if waves.mixes_channels else (max_steps + 1) // 2
+    return _FLOAT_BYTES * ((n_channels + 2) * max_steps + n_channels + second_input)
 
 
 def _parts(predictor: Predictor) -> tuple[LightWaveS, LinearHead]:

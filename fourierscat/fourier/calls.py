@@ -17,15 +17,15 @@ from fourierscat.core.sources import Source, in_chunks
 from fourierscat.core.threads import ordered_map
 from fourierscat.fourier.execution.devices import executor_for
 from fourierscat.fourier.execution.request import Request
-from fourierscat.fourier.joint import JointScattering, column_name
-from fourierscat.fourier.modulations import (
+from fourierscat.fourier.foreground import (
     FRAMES_PER_CELL,
     FRAMES_PER_SECOND,
-    ModulationFilters,
     live_frames,
     local_foreground,
     mean_in_runs,
 )
+from fourierscat.fourier.joint import JointScattering, column_name
+from fourierscat.fourier.modulations import ModulationFilters
 from fourierscat.fourier.scattering import scatter
 from fourierscat.fourier.strangers import scalogram_of_strangers
 from fourierscat.io.opening import opened

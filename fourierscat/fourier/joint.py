@@ -19,7 +19,8 @@ from fourierscat.fourier.execution.arrays import to_numpy
 from fourierscat.fourier.execution.devices import executor_for
 from fourierscat.fourier.execution.plan import count_arithmetic
 from fourierscat.fourier.execution.request import Request, wanted_of_every_path
-from fourierscat.fourier.modulations import FRAMES_PER_SECOND, ModulationFilters, foreground
+from fourierscat.fourier.foreground import FRAMES_PER_SECOND, foreground
+from fourierscat.fourier.modulations import ModulationFilters
 from fourierscat.fourier.parameters import Fitted, Parameters
 from fourierscat.fourier.paths import Network
 from fourierscat.fourier.rates import check_sample_rate

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fourierscat.core.samples import Array
-from fourierscat.fourier.modulations import FRAMES_PER_SECOND
+from fourierscat.fourier.foreground import FRAMES_PER_SECOND
 
 _SECONDS_PER_SOUND = 1.5  # from one's start to the next's, on average
 _SOUND_SECONDS = (0.3, 4)

@@ -1,19 +1,16 @@
 """Labelled cases, from any of the layouts that `train`, `evaluate` and `compare` accept."""
 
-import hashlib
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from fourierscat.core.errors import InputError
-from fourierscat.core.samples import Array, Clip, samples_of
+from fourierscat.core.samples import Array, Clip
 from fourierscat.core.signals import Signals, as_signals, take
 from fourierscat.core.wording import counted, listed
 from fourierscat.io.choices import Choices
@@ -22,6 +19,12 @@ from fourierscat.io.facts import SPLITS, spelling_key
 from fourierscat.io.labels.annotation import Annotation
 from fourierscat.io.notes import Notes
 from fourierscat.io.text import is_number
+from fourierscat.jobs.groups import (
+    first_identical,
+    given_groups,
+    groups_by_recording,
+    joined_groups,
+)
 from fourierscat.jobs.log_cases import Asked, LogCases, cut_logs, groups_of_windows
 from fourierscat.learn.targets import as_numbers, as_objects, encode
 from fourierscat.timeline.cutting import Cutting
@@ -72,7 +75,7 @@ class Labelled:
             y = as_numbers(y, len(cases), rest.get("names"))
         classes, encoded = encode(y, len(cases))
         names = [str(case) if isinstance(case, Path) else str(i) for i, case in enumerate(cases)]
-        twins = _identical(cases)
+        twins = first_identical(cases)
         rest.setdefault("names", names)
         for index, twin in enumerate(twins):
             if encoded[index] != encoded[twin] and isinstance(cases[index], Path):
@@ -81,7 +84,7 @@ class Labelled:
                     f"labelled {classes[encoded[twin]]} and {classes[encoded[index]]}"
                 )
         if groups is not None:
-            twins = _joined([twins, encode(groups, len(cases), "groups")[1]])
+            twins = joined_groups([twins, encode(groups, len(cases), "groups")[1]])
         folds = None if folds is None else encode(folds, len(cases), "folds")[1]
         return cls(cases, classes[encoded], groups=twins, folds=folds, **rest)
 
@@ -170,36 +173,6 @@ class Labelled:
         return f"{len(np.asarray(self.cases[0])):,}{names}"
 
 
-def _joined(groupings: Sequence[Array]) -> Array:
-    """Return the groups in which cases are together if any of the groupings has them together."""
-    n_cases = len(groupings[0])
-    # One graph, with a node for each case and for each group of each grouping.
-    firsts = np.cumsum([n_cases, *(grouping.max() + 1 for grouping in groupings)])
-    cases = np.tile(np.arange(n_cases), len(groupings))
-    groups = np.concatenate([first + grouping for first, grouping in zip(firsts, groupings)])
-    graph = coo_array((np.ones(len(cases)), (cases, groups)), shape=(firsts[-1],) * 2)
-    return connected_components(graph, directed=False)[1][:n_cases]
-
-
-def _identical(cases: Signals) -> Array:
-    """Return, for each case, the first that has the same bytes."""
-    sizes = [os.path.getsize(c) if isinstance(c, Path) and c.is_file() else None for c in cases]
-    is_shared = Counter(sizes)
-    first: dict[Any, int] = {}
-
-    def key(index: int, case: Any) -> Any:
-        if not isinstance(case, Path):
-            return hashlib.sha256(np.ascontiguousarray(samples_of(case)).data).digest()
-        if not sizes[index] or is_shared[sizes[index]] == 1 or not os.access(case, os.R_OK):
-            return index
-        with open(case, "rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-
-    return np.array(
-        [first.setdefault(key(*numbered), numbered[0]) for numbered in enumerate(cases)]
-    )
-
-
 def load_labelled(
     path: str | os.PathLike,
     *,
@@ -237,11 +210,16 @@ def load_labelled(
         found = cut_logs(logs, str(path), chosen, asked, is_regression)
         data.notes.warn(path)
         return _of_logs(data, found, common)
-    whole = _by_whole_recordings(data, common) if data.by_recording else None
+    labelled = _of_cases(data, common)
     data.notes.warn(path)
+    return labelled
+
+
+def _of_cases(data: Data, common: dict[str, Any]) -> Labelled:
+    whole = _by_whole_recordings(data, common) if data.by_recording else None
     if whole is not None and not data.recordings:  # several labels, and no times
         return whole
-    groupings = [_given_groups(data.facts.get("group"), len(data.names))]
+    groupings = [given_groups(data.facts.get("group"), len(data.names))]
     division = _division(data.facts)
     if whole is None:
         return Labelled.of(
@@ -258,7 +236,7 @@ def load_labelled(
         data.cases,
         np.array(data.facts["label"]),
         data.names,
-        _joined([*groupings, _by_recording(data.recordings)]),
+        joined_groups([*groupings, groups_by_recording(data.recordings)]),
         recordings=[first for first, _ in data.recordings],
         whole=whole,
         **division,
@@ -267,8 +245,8 @@ def load_labelled(
 
 
 def _of_logs(data: Data, found: LogCases, common: dict[str, Any]) -> Labelled:
-    given = _given_groups(data.facts.get("group"), len(data.names))
-    of_logs = _joined([given, _identical(data.cases)])
+    given = given_groups(data.facts.get("group"), len(data.names))
+    of_logs = joined_groups([given, first_identical(data.cases)])
     division: dict[str, Any] = {
         name: None if own is None else np.asarray(own)[found.logs]
         for name, own in _division(data.facts).items()
@@ -294,11 +272,6 @@ def _of_logs(data: Data, found: LogCases, common: dict[str, Any]) -> Labelled:
     )
 
 
-def _given_groups(groups: Sequence[str | None] | None, n_cases: int) -> Array:
-    own = [group or f"\0{index}" for index, group in enumerate(groups or [""] * n_cases)]
-    return _joined([np.unique(own, return_inverse=True)[1]])
-
-
 def _division(facts: Mapping[str, Any]) -> dict[str, Any]:
     is_test = np.array(facts["split"]) == "test" if "split" in facts else None
     return {"folds": facts.get("fold"), "is_test": is_test}
@@ -322,7 +295,7 @@ def _by_whole_recordings(data: Data, common: dict[str, Any]) -> Labelled:
     whole = Labelled.of(
         files,
         marks,
-        groups=_given_groups(facts.get("group"), len(files)),
+        groups=given_groups(facts.get("group"), len(files)),
         is_test=division["is_test"],
         **common,
     )
@@ -340,12 +313,3 @@ def _fact_of(fact: str, rows: list[Annotation], spelling: dict[str, str], notes:
             f"A detector takes each recording whole, so these have one {fact} each", rows[0].file
         )
     return values[0] if values else ""
-
-
-def _by_recording(recordings: list[tuple[Path, Path]]) -> Array:
-    """Group excerpts by the recording in which they start, and with any in which they end."""
-    files = list(dict.fromkeys(file for pair in recordings for file in pair))
-    original = dict(zip(files, _identical(list(files))))
-    ends = np.array([original[file] for pair in recordings for file in pair])
-    # As cases of their own, the two ends of an excerpt are together, and with their recordings.
-    return _joined([ends, np.arange(len(ends)) // 2])[::2]

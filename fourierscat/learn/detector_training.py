@@ -93,17 +93,9 @@ def train_detector(
         head, importances = fit(np.ones(len(folds), bool))
         held_out = _scores_of_one_fold(fit, rows, folds)
 
-    # A class that one fold alone holds cannot be held out.
-    for fold in np.unique(folds):
-        held_out[np.ix_(folds == fold, ~rows.targets[folds != fold].any(axis=0))] = np.nan
     clear_levels = _clear_levels(rows, _CLEAR_LEVEL if has_untimed else AUDIBLE_LEVEL)
-    scores = gated(held_out, rows.levels, clear_levels)
-    is_real = ~rows.is_altered
-    slope, offset = fit_sigmoid(scores[is_real], rows.targets[is_real], rows.weights[is_real])
-    if has_untimed:
-        offset -= math.log(
-            np.interp(len(classes), list(_UNKNOWN_ODDS), list(_UNKNOWN_ODDS.values()))
-        )
+    scores = gated(_without_unseen(held_out, rows, folds), rows.levels, clear_levels)
+    slope, offset = _calibrate(scores, rows, has_untimed)
     detector = Detector(
         features=features,
         window=settings.window,
@@ -115,6 +107,20 @@ def train_detector(
         shapes=call_shapes(dataset.recordings, rows, marks, classes.tolist()),
     )
     return TrainedDetector(detector, importances, *_by_recording(rows, scores, len(marks)))
+
+
+def _without_unseen(held_out: Array, rows: DetectorRows, folds: Array) -> Array:
+    """A class that one fold alone holds cannot be held out, so its scores there become NaN."""
+    for fold in np.unique(folds):
+        held_out[np.ix_(folds == fold, ~rows.targets[folds != fold].any(axis=0))] = np.nan
+    return held_out
+
+
+def _calibrate(scores: Array, rows: DetectorRows, has_untimed: bool) -> tuple[float, float]:
+    is_real = ~rows.is_altered
+    slope, offset = fit_sigmoid(scores[is_real], rows.targets[is_real], rows.weights[is_real])
+    odds = np.interp(scores.shape[1], list(_UNKNOWN_ODDS), list(_UNKNOWN_ODDS.values()))
+    return slope, offset - (math.log(odds) if has_untimed else 0)
 
 
 def _warn_of_inseparable(rows: DetectorRows, classes: Array) -> None:

@@ -1,6 +1,7 @@
 """What the headings of a table of series say: the case, a clock, or the unit of a channel."""
 
 import re
+from collections.abc import Collection
 
 from fourierscat.io.facts import HEADINGS
 from fourierscat.io.text import as_key
@@ -71,3 +72,8 @@ def has_role(cells: list[str]) -> bool:
 def are_units(cells: list[str]) -> bool:
     filled = [cell for cell in cells if cell]
     return 2 * sum(_UNIT.fullmatch(cell) is not None for cell in filled) > len(filled)
+
+
+def is_long_header(keys: Collection[str]) -> bool:
+    has_time = any(is_clock(key) or may_count(key) for key in set(keys) - set(CASE_KEYS))
+    return has_time and not set(keys).isdisjoint(CASE_KEYS)
