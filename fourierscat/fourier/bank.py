@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fourierscat.core.errors import check_integer, check_positive
+from fourierscat.core.errors import InputError, check_integer, check_positive
 from fourierscat.core.limits import MAX_FFT_LENGTH, MAX_FILTERS_PER_OCTAVE, MAX_OCTAVES
 from fourierscat.core.samples import Array
 from fourierscat.fourier.wavelets import Wavelet, as_wavelet
@@ -35,6 +35,11 @@ class Filters:
         scales = 2.0 ** (-np.arange(J * Q) / Q)
         centres = math.pi / 2 * (2 ** (-1 / Q) + 1) * scales
         widths = math.sqrt(3) * (1 - 2 ** (-1 / Q)) * scales
+        if np.iscomplex(wavelet.response(centres + widths / 2, centres, widths)).any():
+            raise InputError(
+                f"{type(wavelet).__name__} has a complex response, and filters are real gains. "
+                "Return its modulus, which keeps the band and drops the phase"
+            )
         support = wavelet.support(centres, widths, check_positive("epsilon", epsilon, 1))
         return cls(wavelet, Q, centres, widths, *support)
 

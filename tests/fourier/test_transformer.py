@@ -9,6 +9,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
 import fourierscat as fs
+from fourierscat.fourier.wavelets import Morlet
 from tests.fourier import reference
 from tests.sounds import make_signal, whistle, write_wav
 
@@ -178,3 +179,22 @@ def test_layers_saved_without_s_and_v_still_have_them(tmp_path):
     layers = fs.FourierScattering(boundary="periodic", **SMALL).layers(make_signal("bursts", 777))
     replace(layers, invariants={}).save(tmp_path)
     assert_allclose(fs.Layers.load(tmp_path).invariants[2], layers.invariants[2], rtol=1e-3)
+
+
+def test_a_complex_wavelet_is_refused_by_name():
+    class Delayed(Morlet):
+        def response(self, omega, centre, width):
+            return super().response(omega, centre, width) * np.exp(-3j * omega)
+
+    with pytest.raises(fs.InputError, match="Delayed has a complex response"):
+        fs.FourierScattering(3, 2, wavelet=Delayed()).fit(np.ones((1, 100)))
+
+
+def test_the_manuals_mapping_gives_kymatios_low_pass():
+    """Kymatio's is a Gaussian whose deviation is 0.1 / T cycles per sample."""
+    T = 256
+    click = np.eye(1, 2**14, 2**13)[0]
+    plain = {"boundary": "periodic", "scaling": "raw", "normalize": None}
+    frames = fs.FourierScattering(2, 1, averaging=3.2 * T, **plain).frames(click)
+    deviation = np.sqrt(np.average((frames.times - 2**13) ** 2, weights=frames.S[0]))
+    assert deviation == pytest.approx(T / (0.2 * np.pi), rel=0.02)
