@@ -1,11 +1,23 @@
 """The LightWaveS paper's experiments, beside aeon's ROCKET and MiniRocket, on one thread."""
 
 import sys
+import tempfile
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import RESULTS, geometric_mean, need, noise, once, process, race, run_parts, table
+from common import (
+    RESULTS,
+    command,
+    geometric_mean,
+    need,
+    noise,
+    once,
+    process,
+    race,
+    run_parts,
+    table,
+)
 from sklearn.base import clone
 
 import fourierscat as fs
@@ -276,5 +288,42 @@ def channels(data):
     table(["Preset", *header], rows)
 
 
+def logs(_):
+    """Whole processes on one core, beside pandas reading the same file. Six channels at 100 Hz."""
+    import pandas as pd
+
+    def write(path, n_rows):
+        is_worn = np.arange(n_rows) // 5000 % 2
+        log = pd.DataFrame(
+            (noise(n_rows, 6) * (1 + is_worn[:, None])).round(4), columns=[*"abcdef"]
+        )
+        log.insert(0, "time", np.arange(n_rows) / 100)
+        log["label"] = np.array(["ok", "worn"])[is_worn]
+        log.to_csv(path, index=False) if path.suffix == ".csv" else log.to_parquet(path)
+        return path
+
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        model, states = Path(scratch, "m.fsm"), Path(scratch, "states.csv")
+        for n_rows in 10**5, 10**6:
+            log = write(Path(scratch, "train.csv"), n_rows)
+            rows.append(
+                (
+                    "train, csv",
+                    n_rows,
+                    *command("train", log, "-o", model, "--window", 1, cores=1),
+                    "",
+                )
+            )
+        for form in "csv", "parquet":
+            for n_rows in 10**6, 10**7:
+                log = write(Path(scratch, f"log.{form}"), n_rows)
+                ours = command("predict", model, log, "-o", states, "--window", cores=1)
+                read = f"import pandas; pandas.read_{form}({str(log)!r})"
+                theirs, _ = process(sys.executable, "-c", read, cores=1)
+                rows.append((f"predict --window, {form}", n_rows, *ours, ours[0] / theirs))
+    table(["Job", "Rows", "Seconds", "Peak MB", "Over pandas' reading alone"], rows)
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, uea, folds, turbofan, remaining_life, channels)
+    run_parts(__doc__, uea, folds, turbofan, remaining_life, channels, logs)

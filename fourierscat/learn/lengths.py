@@ -60,6 +60,8 @@ class Lengths:
 
     def suit(self, signals: Signals) -> bool:
         """Whether all of these cases can be taken as they are."""
+        if isinstance(signals, np.ndarray) and self.shortest <= signals.shape[2] <= self.longest:
+            return True  # as usual, and one small case takes only microseconds to predict
         cases = signals[:1] if isinstance(signals, np.ndarray) else signals
         lengths = [case.shape[1] for case in cases if isinstance(case, np.ndarray)]
         is_mixed = len(lengths) < len(cases)  # with recordings, which the features will refuse

@@ -68,7 +68,8 @@ class SignalModel(Settings, Answering, BaseEstimator):
         signals = as_signals(by_channel_names(X, self.channel_names_, self))
         notes = Notes()
         scores = score_cases(predictor, signals, self.n_jobs, notes)
-        notes.warn_of_each()
+        if notes.remarks:
+            notes.warn_of_each()
         return scores
 
     def _stream_timing(

@@ -5,9 +5,9 @@ A kernel is 2 on three of nine taps and -1 on the rest, so its output is 3 * (th
 nine), and the nine-tap sum serves every kernel of a group. Outputs are pooled as they are made.
 The level kernel has no such three, and so is the only one that hears a constant.
 
-The lanes hold either eight cases under one kernel (across cases), or one case under eight kernels
-(across kernels). Both add in the same order, and so give the same bits; on a flat stretch both give
-exactly zero.
+The lanes hold eight cases under one kernel (across cases), or one case under eight kernels
+(across kernels), or eight steps of one case (across steps). All add in the same order, and so give
+the same bits; on a flat stretch they give exactly zero.
 """
 
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ from fourierscat.lightwaves.lanes import (
     store,
     where_above,
 )
+from fourierscat.lightwaves.statistics import MOST_STEPS_ALONE, mixed_statistic
 
 N_TAPS = 9
 CENTRE_TAP = N_TAPS // 2
@@ -304,6 +305,34 @@ def _copy_paths(statistics: Array, columns: Array, first: int, n_paths: int, out
                 out[0, np.uint32(column)] = statistics[slot, lane]
 
 
+@compiled(allocates=False)
+def _run_across_steps(
+    paths: Paths, channels: _Channels, buffers: _Buffers, outputs: Array, out: Array
+) -> None:
+    """Fill the one row of `out` with mixed statistics, eight steps of one path at a time."""
+    for index in range(len(paths.groups)):
+        group = paths.groups[index]
+        store(address_of(outputs), 0, _prepare_input(group, channels, 1, buffers))
+        rounding = outputs[0] * _LEVEL_1_ROUNDING
+        begin, end = pooled_steps(group.span[0], group.span[1], channels.n_steps)
+        for path in range(group.start_path, group.stop_path):
+            a = paths.offsets[path, 0] * group.dilation
+            b = paths.offsets[path, 1] * group.dilation
+            c = paths.offsets[path, 2] * group.dilation
+            lift = splat(paths.lifts[path])
+            for t in range(begin, end, LANES):
+                centre = advance(buffers.level_1_input, t)
+                three = load(centre, a) + load(centre, b) + load(centre, c)
+                store(address_of(outputs), t - begin, lift * three - load(buffers.nine_tap_sums, t))
+            threshold = paths.thresholds[path] + rounding
+            for slot in range(N_STATISTICS):
+                column = paths.columns[path, slot]
+                if column >= 0:
+                    out[0, np.uint32(column)] = mixed_statistic(
+                        slot, outputs, end - begin, threshold
+                    )
+
+
 @compiled()
 def _load_cases(cases: Array, rows: Array, scaling: Array, width: int, channels: _Channels) -> bool:
     """Standardise `rows` of the cases into `channels`. Return whether all values are in range."""
@@ -387,6 +416,9 @@ def transform(cases: Array, rows: Array, scaling: Array, path_fields: tuple, out
             return start
         if width == LANES:
             _run_across_cases(paths, channels, buffers, statistics, out[start:stop])
+        elif paths.has_mixed_statistics and n_steps <= MOST_STEPS_ALONE:
+            outputs = np.empty(n_steps + LANES, np.float32)
+            _run_across_steps(paths, channels, buffers, outputs, out[start:stop])
         else:
             _run_across_kernels(paths, channels, buffers, statistics, out[start:stop])
         start = stop

@@ -38,6 +38,13 @@ def test_there_are_4032_named_columns_per_channel(rng):
     assert {"c0_k17_d4_L1_ppv", "c1_k83_d32_L2_min"} <= set(names)
 
 
+@pytest.mark.parametrize("length", [5000, 9001])
+def test_a_long_case_alone_gives_the_same_bits(length, rng):
+    X = rng.normal(size=(8, 1, length))
+    waves = fs.LightWaveS(candidates="mixed").fit(X).keep(np.arange(300))
+    assert_array_equal(waves.transform(X[:1]), waves.transform(X)[:1])
+
+
 @pytest.mark.parametrize("options", KINDS)
 def test_batches_single_cases_threads_and_pruning_give_the_same_bits(options, rng):
     X = rng.normal(size=(19, 4, 45))
