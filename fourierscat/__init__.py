@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from fourierscat.io.audio import read_audio as read_audio
     from fourierscat.io.feature_tables import read_features as read_features
     from fourierscat.io.series.reading import read_series as read_series
+    from fourierscat.jobs.stability.measure import stability as stability
     from fourierscat.learn.classifier import SignalClassifier as SignalClassifier
     from fourierscat.learn.model_file import load as load
     from fourierscat.learn.model_file import save as save
@@ -53,6 +54,7 @@ _HOMES = {
     "read_features": "io.feature_tables",
     "read_series": "io.series.reading",
     "save": "learn.model_file",
+    "stability": "jobs.stability.measure",
 }
 __all__ = list(_HOMES)
 

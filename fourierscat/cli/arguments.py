@@ -308,7 +308,18 @@ def _add_export(parser: argparse.ArgumentParser) -> None:
 
 def _add_compare(parser: argparse.ArgumentParser) -> None:
     _add_data(parser)
-    parser.add_argument("-o", "--output", default="fourierscat-compare.png", metavar="PICTURE")
+    parser.add_argument(
+        "-o",
+        "--output",
+        metavar="PICTURE",
+        help="default: fourierscat-compare.png, or fourierscat-stability.png",
+    )
+    parser.add_argument(
+        "--stability",
+        action="store_true",
+        help="in place of scores on folds, draw how far features move under a time shift, a warp, "
+        "a pitch shift, gain, noise and reverberation",
+    )
     _add_scoring(parser)
     _add_computing(parser)
     _add_overwrite(parser)

@@ -207,14 +207,22 @@ def _export(options: Namespace) -> None:
 
 
 def _compare(options: Namespace) -> None:
-    from fourierscat.jobs.compare import compare, comparison_figure, standard_variants
-    from fourierscat.jobs.reports.rows import comparison_rows
-    from fourierscat.jobs.splits import make_folds
-    from fourierscat.plots.figures import check_picture_path, save_figure
+    from fourierscat.plots.figures import check_picture_path
 
+    if options.output is None:
+        options.output = f"fourierscat-{'stability' if options.stability else 'compare'}.png"
     check_picture_path(options.output)
     outputs = claim_outputs(options, "output", "json")
     data = _read_data(options, outputs)
+    (_compare_stability if options.stability else _compare_scores)(options, data, outputs)
+
+
+def _compare_scores(options: Namespace, data: Any, outputs: dict[str, Output]) -> None:
+    from fourierscat.jobs.compare import compare, comparison_figure, standard_variants
+    from fourierscat.jobs.reports.rows import comparison_rows
+    from fourierscat.jobs.splits import make_folds
+    from fourierscat.plots.figures import save_figure
+
     folds = make_folds(data, options.folds)
     print(
         f"Comparing on {len(data.labels):,} cases, by {folds.method}",
@@ -228,6 +236,20 @@ def _compare(options: Namespace) -> None:
     with outputs["output"].replacing():
         save_figure(comparison_figure(rows), options.output)
     print("", aligned(comparison_rows(rows)), "", f"Wrote {options.output}", sep="\n")
+
+
+def _compare_stability(options: Namespace, data: Any, outputs: dict[str, Output]) -> None:
+    from fourierscat.jobs.reports.rows import STABILITY_KEY, stability_rows
+    from fourierscat.jobs.stability.measure import stability
+    from fourierscat.plots.figures import save_figure
+
+    result = stability(data, n_jobs=options.jobs, device=options.device, progress=True)
+    if options.json:
+        _write_json(outputs["json"], result.to_json())
+    with outputs["output"].replacing():
+        save_figure(result.figure(), options.output)
+    print(*result.notes, "", STABILITY_KEY, sep="\n")
+    print("", aligned(stability_rows(result)), "", f"Wrote {options.output}", sep="\n")
 
 
 def _read_data(options: Namespace, outputs: dict[str, Output], **settings: Any) -> Any:

@@ -71,6 +71,7 @@ def _flag(name: str) -> str:
 
 def _check_copies(options: Namespace) -> None:
     writes = any(getattr(options, name, None) for name in ("output", "json", "report"))
+    writes = writes or options.command == "compare"  # whose picture is named later
     if writes and options.ranks.size == 1 and (copies := launched_copies()) > 1:
         way_out = "add --mpi" if "mpi" in options else "start only one"
         if getattr(options, "mpi", False):

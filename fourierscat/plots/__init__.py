@@ -1,6 +1,6 @@
 """Pictures. Each function draws on the Matplotlib axes it is given, and returns the artists."""
 
-from fourierscat.plots.results import plot_comparison, plot_confusion, plot_reliance
+from fourierscat.plots.results import plot_comparison, plot_confusion, plot_reliance, plot_stability
 from fourierscat.plots.scattering import (
     plot_bank,
     plot_invariants,
@@ -21,5 +21,6 @@ __all__ = [
     "plot_scalogram",
     "plot_second_order",
     "plot_sparsity",
+    "plot_stability",
     "plot_waveform",
 ]

@@ -11,6 +11,7 @@ from fourierscat.learn.model import SignalModel
 from fourierscat.plots.figures import as_plain_text, frequency_axis, log_edges, on_grid
 
 _MOST_NAMED = 60
+_MARKERS = "os^vDPX<>"  # one fewer than the colours, so that no pair comes round soon
 
 
 def plot_confusion(counts: Array, classes: Sequence[Any], *, ax: Axes) -> Any:
@@ -106,4 +107,32 @@ def plot_comparison(rows: Sequence[Any], *, ax: Axes, metric: str = "map") -> li
     )
     ax.invert_yaxis()
     ax.legend()
+    return artists
+
+
+def plot_stability(movements: Sequence[Any], *, ax: Axes, order: Sequence[str] = ()) -> list:
+    """Draw `stability`'s records of one change. Sets of features take their colours by `order`."""
+    names = list(dict.fromkeys([*order, *(each.features for each in movements)]))
+    artists = []
+    for index, name in enumerate(names):
+        curve = [(each.size, each.distance) for each in movements if each.features == name]
+        if curve:
+            style: dict[str, Any] = {
+                "color": f"C{index}",
+                "marker": _MARKERS[index % len(_MARKERS)],
+            }
+            label = as_plain_text(name)
+            artists += ax.plot(*zip(*curve), label=label, markersize=4, clip_on=False, **style)
+    artists.append(ax.axhline(1, color="0.3", linestyle="--", linewidth=1, label="between classes"))
+
+    change = movements[0].change
+    unit = movements[0].unit
+    sizes = list(dict.fromkeys(each.size for each in movements))
+    if min(sizes) > 0 and not unit.startswith("dB"):
+        ax.set_xscale("log")
+        ax.minorticks_off()
+    ax.set_xticks(sizes, [f"{size:g}" for size in sizes])
+    ax.xaxis.set_inverted(sizes[0] > sizes[-1])  # the change always grows to the right
+    ax.set_ylim(0, 1.08 * max(1, *(each.distance for each in movements)))
+    ax.set(xlabel=f"{change.capitalize()} ({unit})", ylabel="Move / class distance")
     return artists

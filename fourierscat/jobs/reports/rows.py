@@ -7,6 +7,7 @@ from fourierscat.core.wording import aligned, counted
 from fourierscat.jobs.compare import Comparison
 from fourierscat.jobs.estimates import Estimates
 from fourierscat.jobs.evaluation import Evaluation
+from fourierscat.jobs.stability.results import Stability
 from fourierscat.learn.detection_scores import DetectionScores
 from fourierscat.learn.metrics import interval
 
@@ -76,6 +77,23 @@ def comparison_rows(comparisons: Sequence[Comparison]) -> list[tuple[str, ...]]:
 
 def _figure(value: float | None, decimals: int = 2) -> str:
     return "-" if value is None else f"{value:.{decimals}f}"
+
+
+STABILITY_KEY = "How far the median case moves, where 1 is the distance between two classes' means:"
+
+
+def stability_rows(result: Stability) -> list[tuple[str, ...]]:
+    """Return each change at its middle size and its largest, with a column for each set."""
+    names = list(dict.fromkeys(each.features for each in result.movements))
+    rows = [("Change", "Size", *names)]
+    for change, movements in result.by_change().items():
+        sizes = list(dict.fromkeys(each.size for each in movements))
+        for size in dict.fromkeys([sizes[(len(sizes) - 1) // 2], sizes[-1]]):
+            moved = {each.features: each.distance for each in movements if each.size == size}
+            figures = (_figure(moved.get(name)) for name in names)
+            rows.append((change, f"{size:g} {movements[0].unit}", *figures))
+    within = {each.features: each.within_class for each in result.movements}
+    return [*rows, ("another case", "same class", *(_figure(within[name]) for name in names))]
 
 
 def detection_score_rows(detection: DetectionScores) -> list[tuple[str, ...]]:

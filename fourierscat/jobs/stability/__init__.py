@@ -1,0 +1,1 @@
+"""How far features move when their signals change, against the distance between classes."""
