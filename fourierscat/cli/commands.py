@@ -243,7 +243,9 @@ def _compare_stability(options: Namespace, data: Any, outputs: dict[str, Output]
     from fourierscat.jobs.stability.measure import stability
     from fourierscat.plots.figures import save_figure
 
-    result = stability(data, n_jobs=options.jobs, device=options.device, progress=True)
+    result = stability(
+        data, n_jobs=options.jobs, device=options.device, progress=True, verbose=options.verbose
+    )
     if options.json:
         _write_json(outputs["json"], result.to_json())
     with outputs["output"].replacing():

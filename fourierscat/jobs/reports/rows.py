@@ -91,9 +91,14 @@ def stability_rows(result: Stability) -> list[tuple[str, ...]]:
         for size in dict.fromkeys([sizes[(len(sizes) - 1) // 2], sizes[-1]]):
             moved = {each.features: each.distance for each in movements if each.size == size}
             figures = (_figure(moved.get(name)) for name in names)
-            rows.append((change, f"{size:g} {movements[0].unit}", *figures))
+            rows.append((change, _with_unit(size, movements[0].unit), *figures))
     within = {each.features: each.within_class for each in result.movements}
     return [*rows, ("another case", "same class", *(_figure(within[name]) for name in names))]
+
+
+def _with_unit(size: float, unit: str) -> str:
+    singular = {"steps": "step", "semitones": "semitone"}.get(unit, unit)
+    return f"{size:g} {singular if size == 1 else unit}"
 
 
 def detection_score_rows(detection: DetectionScores) -> list[tuple[str, ...]]:

@@ -113,7 +113,8 @@ def _handed_to(
         else:
             yield [Clip(each.samples, each.rate) for each in excerpts]
     except (ValueError, TypeError, AttributeError, IndexError) as error:
-        given = {np.ndarray: "arrays", Path: "file names"}.get(form, "Clips")
+        forms = {np.ndarray: "arrays", Path: "file names", Clip: "Clips"}
+        given = forms.get(form, "cases") if is_foreign else "cases"
         raise InputError(f"{name} cannot transform these {given}: {error}") from error
 
 

@@ -55,6 +55,7 @@ def stability(
     n_jobs: int | None = None,
     device: str | None = None,
     progress: bool = False,
+    verbose: bool = False,
 ) -> Stability:
     """Measure how far features move when signals change, in distances between classes.
 
@@ -83,6 +84,8 @@ def stability(
         Where the default scatterings run.
     progress : bool
         Whether to show a bar on a terminal.
+    verbose : bool
+        Whether the notes name all that was left out, however long the list.
 
     Examples
     --------
@@ -121,7 +124,7 @@ def stability(
     notes = Notes()
     sweeps = _sweeps(is_sound, sample.usual_length, changes, notes)
 
-    lines = list(sample.notes)
+    lines = sample.notes + sample.left_out.lines(verbose)
     fitting = measured = sample.excerpts
     if any(map(learns_from_cases, settings.values())):  # they may part their own cases too well
         fitting, measured = sample.split()

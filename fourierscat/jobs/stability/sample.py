@@ -49,6 +49,7 @@ class Sample:
     excerpts: list[Excerpt]
     form: type
     notes: list[str]
+    left_out: Notes
 
     @property
     def usual_length(self) -> int:
@@ -71,7 +72,7 @@ class Sample:
         rows = np.sort(rng.choice(n_channels, most, replace=False))
         excerpts = [replace(each, samples=each.samples[rows]) for each in self.excerpts]
         note = f"Drew {most} of {n_channels:,} channels at random: {', '.join(map(str, rows))}"
-        return Sample(excerpts, self.form, [*self.notes, note])
+        return replace(self, excerpts=excerpts, notes=[*self.notes, note])
 
 
 def draw_sample(
@@ -120,7 +121,7 @@ def draw_sample(
             f"of the first {_EXCERPTS_SEARCHED * length:g}"
         )
     form = Path if isinstance(data.cases[0], Path) else type(data.cases[0])
-    return Sample(excerpts, form, notes + left_out.lines())
+    return Sample(excerpts, form, notes, left_out)
 
 
 def _classes_of(data: Labelled) -> tuple[Array, Array]:

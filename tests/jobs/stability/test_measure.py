@@ -136,11 +136,18 @@ def test_classes_are_drawn_alike_and_across_their_groups():
     y = np.repeat([0, 1, 2], [18, 4, 2])
     sample = sample_of(X, y, 12, groups=[0] * 15 + list(range(1, 10)))
     assert {each.name for each in sample.excerpts} > {f"case {row}" for row in range(15, 22)}
-    assert sample.notes == [
-        "Took 8 of 24 cases, from 2 classes",
-        "Left out, classes with under 3 cases: 2",
-    ]
-    assert "classes past the 2 that were drawn" in sample_of(X, np.arange(24) % 4, 8).notes[1]
+    assert sample.notes == ["Took 8 of 24 cases, from 2 classes"]
+    assert sample.left_out.lines() == ["Left out, classes with under 3 cases: 2"]
+
+
+def test_classes_that_the_budget_leaves_out_are_named():
+    classes = np.arange(60) % 20
+    cases = default_rng(0).normal(size=(60, 100)) * 2.0 ** classes[:, np.newaxis]
+    options = {"changes": "gain", "max_cases": 8}
+    short, full = (fs.stability((cases, classes), LEVEL, **options, verbose=v) for v in (0, 1))
+    assert short.notes[1].startswith("Left out, classes past the 2 that were drawn")
+    assert short.notes[1].endswith("and 10 more")
+    assert len(full.notes[1].partition(":")[2].split(",")) == 18
 
 
 def test_a_long_case_is_cut_to_its_loudest_stretch_and_silence_is_named():
@@ -149,10 +156,8 @@ def test_a_long_case_is_cut_to_its_loudest_stretch_and_silence_is_named():
     cases[3] = 0
     sample = sample_of(cases, Y[:8], max_length=100)
     assert all((np.abs(each.samples) == 50).all() for each in sample.excerpts)
-    assert sample.notes[1:] == [
-        "Cut 7 cases to the loudest 100 steps of the first 3000",
-        "Left out, silent: case 3",
-    ]
+    assert sample.notes[1] == "Cut 7 cases to the loudest 100 steps of the first 3000"
+    assert sample.left_out.lines() == ["Left out, silent: case 3"]
 
 
 def test_the_default_features_read_a_sample_of_many_channels():
