@@ -9,7 +9,7 @@ from scipy.stats import kurtosis
 import fourierscat as fs
 
 torch = pytest.importorskip("torch")
-from fourierscat.torch import Scattering  # noqa: E402
+from fourierscat.torch import JointScattering, Scattering  # noqa: E402
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 OPTIONS = [
@@ -17,6 +17,7 @@ OPTIONS = [
     {"J": (3, 3, 3), "Q": (1, 1, 1), "nonlinearity": "modulus", "scaling": "relative"},
     {"J": (3, 4), "Q": (1, 1), "averaging": 24, "normalize": None, "scaling": "raw"},
     {"J": (2, 3), "Q": (2, 1), "boundary": "periodic", "normalize": "l1", "scaling": "floor"},
+    {"J": (3, 3), "Q": (2, 1), "J_fr": 2, "nonlinearity": 1.5},
 ]
 
 
@@ -54,6 +55,41 @@ def test_operations_grow_with_grid_sizes_and_not_with_paths():
         return sum(event.name == "aten::fft_ifft" for event in profile.events())
 
     assert 0 < count_ffts(32) < 1.5 * count_ffts(4)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_convolution_follows_the_frames_directly(dtype, rng):
+    X = rng.normal(size=(3, 2, 400))
+    layer = Scattering(J=4, J_fr=1, scaling="raw")
+    x = torch.tensor(X, dtype=dtype, requires_grad=True)
+    frames = layer.frames(x)
+    expected = fs.FourierScattering(J=4, J_fr=1, scaling="raw").transform_frames(X)
+    assert_allclose(frames.detach(), expected, rtol=1e-3, atol=1e-6)
+    torch.nn.Conv1d(len(layer.path_table(2)), 4, 3, dtype=dtype)(frames).sum().backward()
+    assert x.grad.abs().min() > 0
+
+
+def test_a_network_that_holds_the_layer_can_be_compiled():
+    layer, x = Scattering(J=3), torch.randn(2, 300, requires_grad=True)
+    network = torch.nn.Sequential(layer, torch.nn.Tanh())
+    compiled = torch.compile(network, backend="aot_eager")
+    assert torch.equal(compiled(x), network(x))
+    assert torch.equal(*(torch.autograd.grad(f(x).sum(), x)[0] for f in (compiled, network)))
+
+
+def test_the_joint_layer_is_the_joint_transformer(rng, device):
+    X = rng.normal(size=(2, 8000)) + 5 * np.sin(np.arange(8000) ** 2 / 9000) * np.hanning(8000)
+    options = {"sample_rate": 8000, "fmax": 3000}
+    transformer, layer = fs.JointScattering(**options).fit(X), JointScattering(**options)
+    x = torch.tensor(X, requires_grad=True, device=device)
+    layer.to(device)
+    assert_allclose(layer(x).detach().cpu(), transformer.transform(X), atol=2e-3)
+    assert_allclose(layer.frames(x).detach().cpu(), transformer.transform_frames(X), atol=0.03)
+
+    direction = torch.tensor(rng.normal(size=X.shape), device=device)
+    (gradient,) = torch.autograd.grad(layer(x)[:, :50].sum(), x)
+    ahead, behind = (layer(x.detach() + step * direction)[:, :50].sum() for step in (0.01, -0.01))
+    assert (gradient * direction).sum().item() == pytest.approx((ahead - behind).item() / 0.02, 0.1)
 
 
 def test_a_missing_device_says_what_to_do():

@@ -29,6 +29,7 @@ _LISTS = {
     **dict.fromkeys(["--J", "-J", "--Q", "-Q", "--averaging"], _NUMBER),
     "--invariants": "|".join(INVARIANTS),
     "--scaling": "|".join(SCALINGS),
+    "--wavelet": "|".join(WAVELETS),
     "--panels": "|".join(PANELS),
 }
 #: How None is typed.
@@ -73,7 +74,9 @@ def _add_scattering(parser: argparse.ArgumentParser) -> None:
     add("--sample-rate", type=float, metavar="HZ", help="default: chosen to hold every file")
     add("--fmin", type=float, metavar="HZ", help="drop first-layer filters below this")
     add("--fmax", type=float, metavar="HZ", help="drop first-layer filters above this")
-    add("--nonlinearity", choices=NONLINEARITIES)
+    add("--J-fr", type=int, metavar="N", help="octaves of joint time-frequency filters (none)")
+    add("--Q-fr", type=int, metavar="1", help="joint filters per octave")
+    add("--nonlinearity", type=exponent, metavar="power", help="also: modulus, or the p of |x|^p")
     add(
         "--invariants", type=_list_of(str), **_default_and_others(Parameters.invariants, INVARIANTS)
     )
@@ -82,7 +85,7 @@ def _add_scattering(parser: argparse.ArgumentParser) -> None:
     add("--boundary", choices=BOUNDARIES)
     add("--normalize", choices=_typed(NORMALIZATIONS))
     add("--scaling", type=_list_of(str), **_default_and_others(Parameters.scaling, SCALINGS))
-    add("--wavelet", choices=WAVELETS)
+    add("--wavelet", type=_list_of(str), **_default_and_others(Parameters.wavelet, WAVELETS))
     add("--epsilon", type=float, metavar="1e-4", help="gain below which a filter is cut")
     add("--dynamic-range", type=float, metavar="DB", help="where logarithms stop (120)")
     add("--dtype", choices=DTYPES)
@@ -111,6 +114,10 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
     add("--channels", type=_names, metavar="A,B", help="of series, by name or by number from 0")
     _add_interpolate(parser)
     _add_verbose(parser)
+
+
+def exponent(text: str) -> float | str:
+    return text if text in NONLINEARITIES else float(text)
 
 
 def seconds(text: str) -> float | str:

@@ -17,6 +17,10 @@ class NoBand(InputError):
     """A transformer has no filter within the band that some recordings hold."""
 
 
+class OutOfMemory(InputError):
+    """A device has too little memory for the signals that it was given at once."""
+
+
 class DamagedAudioWarning(UserWarning):
     """A recording was read, but part of it is missing or could not be decoded."""
 

@@ -13,6 +13,7 @@ _LAUNCHER_VARIABLES = (
     ("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"),
     ("SLURM_STEP_NUM_TASKS", "SLURM_PROCID"),
 )
+_LOCAL_RANK_VARIABLES = ("MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK", "SLURM_LOCALID")
 
 
 def launched_copies() -> int:
@@ -23,6 +24,12 @@ def launched_copies() -> int:
         if is_several and not _is_inherited(size_name, rank_name):
             return int(size)
     return 1
+
+
+def local_rank() -> int:
+    """Return this copy's number among those that were started on this computer, or else 0."""
+    numbers = (os.environ.get(name, "") for name in _LOCAL_RANK_VARIABLES)
+    return int(next(filter(str.isdecimal, numbers), 0))
 
 
 def _is_inherited(*names: str) -> bool:

@@ -27,6 +27,11 @@ class Source(ABC):
     def stated_samples(self) -> float:
         """About how long the case is, without reading it, or 0 if nothing says."""
 
+    @property
+    def n_values(self) -> float:
+        """About how many numbers it holds, in all channels."""
+        return self.stated_samples * self.n_channels
+
     def seconds(self, array_rate: float) -> float:
         """Return the stated length, taking a plain array to be at `array_rate`."""
         return self.stated_samples / (self.rate or array_rate)
@@ -73,6 +78,10 @@ class InMemory(Source):
     @property
     def stated_samples(self) -> int:
         return self._samples.shape[-1]
+
+    @property
+    def n_values(self) -> int:
+        return self._samples.size
 
     def chunks(self, *, mix: bool = False) -> Iterator[Array]:
         return in_chunks(self.read(mix=mix))

@@ -12,10 +12,8 @@ from fourierscat.core.locks import cached_property
 from fourierscat.core.samples import Array
 from fourierscat.fourier.execution.arrays import (
     Values,
-    count_twins,
-    like,
-    namespace,
-    squared_modulus,
+    fft_for,
+    like_in_precision,
 )
 from fourierscat.fourier.execution.fft_lengths import signal_length
 from fourierscat.fourier.parameters import as_tuple
@@ -61,36 +59,33 @@ class Averaging:
     def count_frames(self, n_samples: float) -> int:
         return max(1, math.ceil(n_samples / self.hop - 1e-9))
 
-    def smooth(
-        self, bins: Values, orders: Array, length: int, rate_ratio: float, n_frames: int
-    ) -> tuple[Values, Values]:
-        """Return S in frames (equation 12), and the power that phi leaves in these bins (26).
-
-        `bins` is `(signals, paths, bins)`: the low end of the series of a buffer of `length`.
-        """
-        k = np.arange(bins.shape[2])
-        bin_width = 2 * math.pi * rate_ratio / length
-        phi = np.exp(-0.5 * (self.deviations[:, None] * bin_width * k) ** 2)  # equation 8
-        phi[phi <= self.epsilon] = 0
-        masks = count_twins(k, length) * (1 - phi) ** 2
-        by_order = squared_modulus(bins) @ like(bins, masks.T.copy())
-        residual = by_order[:, like(bins, np.arange(len(orders))), like(bins, orders)]
-        period = length / (self.hop * rate_ratio)
-        return _evaluate(bins * like(bins, phi[orders]), period, n_frames), residual
+    def high_pass(self, bin_width: float) -> Array:
+        """Return 1 less each order's phi (equation 8), on the bins that any of them reaches."""
+        omega = bin_width * np.arange(int(self.reach / bin_width) + 1)
+        gains = -np.expm1(-0.5 * (self.deviations[:, None] * omega) ** 2)
+        return np.where(1 - gains <= self.epsilon, 1, gains)
 
 
-def _evaluate(bins: Values, period: float, n_frames: int) -> Values:
-    """Return a real signal, given its one-sided series, at `n_frames` of `period` to a cycle."""
-    fft = namespace(bins).fft
-    if period % 1 == 0:
-        return fft.irfft(bins, int(period), norm="forward")[:, :, :n_frames]
-    # The frames do not divide the buffer. This is a chirp transform: 2kf = k² + f² − (f − k)².
+def in_frames(bins: Values, period: float, first: float, n_frames: int) -> Values:
+    """Return a real signal, given its one-sided series, at `n_frames` times from `first` on.
+
+    The times are one apart, and a cycle lasts `period`.
+    """
+    fft = fft_for(bins)
     n_bins = bins.shape[2]
+    if first % 1 or (first and period % 1):
+        bins = bins * like_in_precision(
+            bins, np.exp(2j * math.pi * first / period * np.arange(n_bins))
+        )
+        first = 0
+    if period % 1 == 0:
+        return fft.irfft(bins, int(period), norm="forward")[:, :, int(first) :][:, :, :n_frames]
+    # The frames do not divide the buffer. This is a chirp transform: 2kf = k² + f² − (f − k)².
     n_fft = signal_length(n_bins + n_frames)
     lags = np.arange(1 - n_bins, max(n_bins, n_frames))
     chirp = np.exp(1j * math.pi * (lags**2 / period % 2))
-    ahead = like(bins, chirp[n_bins - 1 :])
-    response = like(bins, np.fft.fft(chirp[: n_bins + n_frames - 1].conj(), n_fft))
+    ahead = like_in_precision(bins, chirp[n_bins - 1 :])
+    response = like_in_precision(bins, np.fft.fft(chirp[: n_bins + n_frames - 1].conj(), n_fft))
     swept = fft.ifft(fft.fft(bins * ahead[:n_bins], n_fft) * response)
     one_sided = (swept[:, :, n_bins - 1 : n_bins - 1 + n_frames] * ahead[:n_frames]).real
     return 2 * one_sided - bins[:, :, :1].real

@@ -15,6 +15,12 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 
+def centres_and_widths(J: int, Q: int) -> tuple[Array, Array]:
+    """Return those of `Q` filters in each of `J` octaves, highest first (equations 17 and 18)."""
+    scales = 2.0 ** (-np.arange(J * Q) / Q)
+    return math.pi / 2 * (2 ** (-1 / Q) + 1) * scales, math.sqrt(3) * (1 - 2 ** (-1 / Q)) * scales
+
+
 @dataclass(frozen=True, eq=False)
 class Filters:
     """One layer's filters, whatever the signal's length. Frequencies are in radians per sample."""
@@ -28,13 +34,10 @@ class Filters:
 
     @classmethod
     def geometric(cls, J: int, Q: int, epsilon: float, wavelet: Any) -> "Filters":
-        """Return `Q` filters in each of `J` octaves, the highest first (equations 17 and 18)."""
         J = check_integer("J", J, 1, MAX_OCTAVES)
         Q = check_integer("Q", Q, 1, MAX_FILTERS_PER_OCTAVE)
         wavelet = as_wavelet(wavelet)
-        scales = 2.0 ** (-np.arange(J * Q) / Q)
-        centres = math.pi / 2 * (2 ** (-1 / Q) + 1) * scales
-        widths = math.sqrt(3) * (1 - 2 ** (-1 / Q)) * scales
+        centres, widths = centres_and_widths(J, Q)
         if np.iscomplex(wavelet.response(centres + widths / 2, centres, widths)).any():
             raise InputError(
                 f"{type(wavelet).__name__} has a complex response, and filters are real gains. "
@@ -42,6 +45,10 @@ class Filters:
             )
         support = wavelet.support(centres, widths, check_positive("epsilon", epsilon, 1))
         return cls(wavelet, Q, centres, widths, *support)
+
+    @property
+    def n_octaves(self) -> int:
+        return len(self.centres) // self.Q
 
     def supports(self, step: float, last_bin: int) -> tuple[Array, Array]:
         """Return each filter's first bin and bin count, for bins `step` radians apart."""

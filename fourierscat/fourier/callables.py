@@ -33,7 +33,7 @@ def apply_callable(function: Callable, paths: Array, measures: Measures, rms: Va
             band = bands[:, step["band_at"] : step["band_at"] + step["count"]]
             n_points = int(band_length(max(_POINTS_PER_BIN * step["count"], _FEWEST_POINTS)))
             n_inside = math.ceil(n_points * segment.n_samples / segment.length)
-            envelopes = square(band, n_points, network.power)[:, :n_inside]
+            envelopes = square(band, n_points, network.exponent)[:, :n_inside]
             envelopes *= gain[:, None] ** network.degree[path]
             values[:, path] = [_call(function, envelope) for envelope in envelopes]
     return like(rms, values[:, :, None])

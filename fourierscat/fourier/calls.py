@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
 from fourierscat.core.signals import Case
 from fourierscat.core.sources import Source, in_chunks
@@ -96,6 +97,9 @@ class CallScattering(JointScattering, OnePass):
 
         batches = ordered_map(describe, self._stretches(source, length), n_threads, ahead=1)
         return (batch for batch in batches if len(batch.starts))
+
+    def transform_frames(self, X: Any) -> Array:
+        raise InputError("CallScattering describes windows; for frames, use JointScattering")
 
     def _stretches(self, source: Source, window_cells: int) -> Iterator[Stretch]:
         source.check_finite()

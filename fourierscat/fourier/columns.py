@@ -36,6 +36,7 @@ class Columns:
     """Columns are numbered through the sections, and then through the channels.
 
     `n_frames` is None unless S is local. `kept` is None unless the columns were pruned.
+    Those that are wanted `as_frames` get no names, so there may be any number.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Columns:
         n_channels: int,
         n_frames: int | None,
         kept: Array | None,
+        as_frames: bool = False,
     ) -> None:
         self._network = network
         self._n_channels = n_channels
@@ -52,7 +54,7 @@ class Columns:
         self.sections = _list_sections(len(network), parameters, n_frames or 1)
         self._per_channel = sum(section.size for section in self.sections)
         n_all = self._per_channel * n_channels
-        if n_all > MAX_COLUMNS:
+        if n_all > MAX_COLUMNS and not as_frames:
             raise InputError(
                 f"these parameters give {n_all:,} columns, past the limit of {MAX_COLUMNS:,}"
             )
@@ -60,7 +62,6 @@ class Columns:
         self.count = n_all if self.kept is None else len(self.kept)
         #: The channels that the columns need.
         self.channels = np.arange(n_channels)
-        self._within_channel = np.arange(self._per_channel)
         if self.kept is not None:
             channel, self._within_channel = np.divmod(self.kept, self._per_channel)
             self.channels, rank = np.unique(channel, return_inverse=True)
@@ -69,6 +70,8 @@ class Columns:
     @cached_property
     def paths(self) -> list[Array]:
         """For each section, the paths that have a column in it."""
+        if self.kept is None:
+            return [np.arange(each.first_path, len(self._network)) for each in self.sections]
         paths = []
         columns = self._within_channel
         for section in self.sections:
@@ -132,7 +135,10 @@ def _list_sections(n_paths: int, parameters: Parameters, n_frames: int) -> list[
 
 
 def path_labels(network: Network) -> list[str]:
-    """Return each path's order and filters: `2_3_5`, or with a rate `2_4186Hz_31.2Hz`."""
+    """Return each path's order and filters: `2_3_5`, or with a rate `2_4186Hz_31.2Hz`.
+
+    A joint path adds its direction and scale: `2_3_5_up1.5`.
+    """
     labels = []
     for layer in network.layers:
         if network.rate is None:
@@ -145,10 +151,17 @@ def path_labels(network: Network) -> list[str]:
                 for hertz in layer.centres * network.rate / (2 * math.pi)
             ]
         )
-    return [
+    names = [
         "_".join([str(order), *(labels[depth][index] for depth, index in enumerate(path[:order]))])
         for order, path in zip(network.order.tolist(), network.filters.tolist())
     ]
+    return [name + _sweep_label(sweep) for name, sweep in zip(names, network.sweeps.tolist())]
+
+
+def _sweep_label(sweep: float) -> str:
+    if math.isnan(sweep):
+        return ""
+    return f"_{'up' if sweep > 0 else 'down'}{abs(sweep):.3g}" if sweep else "_flat"
 
 
 def path_table(network: Network, paths: Array) -> dict[str, Array]:
@@ -157,4 +170,7 @@ def path_table(network: Network, paths: Array) -> dict[str, Array]:
     for depth in range(len(network.layers)):
         table[f"filter{depth + 1}"] = network.filters[paths, depth]
         table[f"frequency{depth + 1}"] = network.frequencies[paths, depth]
+    if network.ripples is not None:
+        table["scale"] = np.abs(network.sweeps[paths])
+        table["direction"] = np.nan_to_num(np.sign(network.sweeps[paths])).astype(int)
     return table

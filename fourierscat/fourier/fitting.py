@@ -29,14 +29,21 @@ def fit_to(signals: Signals, parameters: Parameters, lowest_rate: float = 0) -> 
             if source.rate is not None:
                 rates.append(source.rate)
     fitted = Fitted(n_channels, rate_to_hold(max(lowest_rate, *rates)) if rates else None)
+    # With local averaging each frame is a column, so the length must be exact.
+    is_exact = parameters.averaging is not None
+    n_samples = first_length(signals, rate_of_features(parameters, fitted), is_exact)
+    return replace(fitted, n_samples=n_samples)
 
+
+def first_length(signals: Signals, rate: float | None, is_exact: bool) -> float | None:
+    """Return the first case's length, in samples at `rate`, if it is known."""
     with opened(signals[0], warns=False) as first:
         n_samples = first.stated_samples
-        if parameters.averaging is not None:  # each frame is a column, so it must be exact
+        if is_exact:
             n_samples = sum(chunk.shape[1] for chunk in first.chunks())
         if first.rate is not None:
-            n_samples = n_samples * (rate_of_features(parameters, fitted) or 0) / first.rate
-    return replace(fitted, n_samples=n_samples or None)
+            n_samples = n_samples * (rate or 0) / first.rate
+    return n_samples or None
 
 
 def usual_length(signals: Signals, rate: float | None) -> float:

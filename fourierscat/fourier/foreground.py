@@ -11,6 +11,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 
 from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array, Clip
+from fourierscat.fourier.execution.arrays import Values, like, like_in_precision, namespace
 
 FRAMES_PER_SECOND = 250  # about four frames to a cycle of the fastest modulation
 
@@ -34,15 +35,23 @@ _FLOOR_OVER_GAPS = 4  # at most. In plain noise it is less, even in the narrowes
 FRAMES_PER_CELL = 25
 
 
-def foreground(scalogram: Array, denoise: bool) -> Array:
-    """Return the log of what stands above each band's own floor, and near the loudest sound."""
+def foreground(scalogram: Values, denoise: bool) -> Values:
+    """Return the log of what stands above each band's own floor, and near the loudest sound.
+
+    `scalogram` is an array or a tensor whose last two axes are bands and frames.
+    """
+    xp = namespace(scalogram)
     floor: Any = 0
     if denoise:
         floor = _noise_floor(scalogram)
-        scalogram = np.maximum(scalogram - _FLOORS_SUBTRACTED * floor, 0)
-    peak = uniform_filter1d(scalogram, _FRAMES_PER_PEAK, axis=1).max()
+        scalogram = (scalogram - _FLOORS_SUBTRACTED * floor).clip(min=0)
+    n_frames = scalogram.shape[-1]
+    mirrored = np.pad(np.arange(n_frames), _FRAMES_PER_PEAK // 2, mode="symmetric")
+    padded = scalogram[..., like(scalogram, mirrored)]
+    sums = sum(padded[..., lag : lag + n_frames] for lag in range(_FRAMES_PER_PEAK))
+    peak = xp.amax(sums, axis=(-2, -1), keepdims=True) / _FRAMES_PER_PEAK
     knee = _FLOORS_AT_KNEE * floor + _DYNAMIC_RANGE * peak + 1e-12
-    return np.log1p(scalogram / knee).astype(np.float32)
+    return xp.log1p(scalogram / knee)
 
 
 def local_foreground(scalogram: Array, is_live: Array, denoise: bool) -> Array:
@@ -79,11 +88,11 @@ def _divide_by_knee(rest: Array, floor: Array, masks: Array) -> None:
             rest[band, frame] /= np.float32(_FLOORS_AT_KNEE) * floor[band, frame] + masks[frame]
 
 
-def mean_in_runs(values: Array, n: int) -> Array:
+def mean_in_runs(values: Values, n: int) -> Values:
     """Return the mean of every `n` columns, taking those past the end as zero."""
-    if values.shape[1] % n:
+    if values.shape[-1] % n:
         values = np.pad(values, ((0, 0), (0, -values.shape[1] % n)))
-    return values.reshape(len(values), -1, n) @ np.full(n, 1 / n, np.float32)
+    return values.reshape(*values.shape[:-1], -1, n) @ like_in_precision(values, np.full(n, 1 / n))
 
 
 def live_frames(clip: Clip, n_frames: int) -> Array:
@@ -111,9 +120,9 @@ def _local_floor(scalogram: Array, is_live: Array) -> Array:
     return np.minimum(floor, _FLOOR_OVER_GAPS * aside)
 
 
-def _noise_floor(scalogram: Array) -> Array:
-    n_samples = scalogram.shape[1] // _FRAMES_PER_FLOOR_SAMPLE
+def _noise_floor(scalogram: Values) -> Values:
+    n_samples = scalogram.shape[-1] // _FRAMES_PER_FLOOR_SAMPLE
     if n_samples:
-        whole = scalogram[:, : n_samples * _FRAMES_PER_FLOOR_SAMPLE]
+        whole = scalogram[..., : n_samples * _FRAMES_PER_FLOOR_SAMPLE]
         scalogram = mean_in_runs(whole, _FRAMES_PER_FLOOR_SAMPLE)
-    return np.quantile(scalogram, _FLOOR_QUANTILE, axis=1, keepdims=True)
+    return namespace(scalogram).quantile(scalogram, _FLOOR_QUANTILE, axis=-1, keepdims=True)

@@ -15,21 +15,23 @@ from fourierscat.core.sources import in_chunks
 from fourierscat.core.threads import count_threads, ordered_map
 from fourierscat.core.transformer import Band, note_channel_names, note_length
 from fourierscat.fourier.estimator import ScatteringTransformer
-from fourierscat.fourier.execution.arrays import to_numpy
+from fourierscat.fourier.execution.arrays import Values, nonzero_or_one, to_numpy
 from fourierscat.fourier.execution.devices import executor_for
 from fourierscat.fourier.execution.plan import count_arithmetic
 from fourierscat.fourier.execution.request import Request, wanted_of_every_path
-from fourierscat.fourier.foreground import FRAMES_PER_SECOND, foreground
+from fourierscat.fourier.foreground import FRAMES_PER_CELL, FRAMES_PER_SECOND, foreground
 from fourierscat.fourier.modulations import ModulationFilters
 from fourierscat.fourier.parameters import Fitted, Parameters
 from fourierscat.fourier.paths import Network
 from fourierscat.fourier.rates import check_sample_rate
 from fourierscat.fourier.scattering import scatter
 from fourierscat.io.opening import opened
-from fourierscat.timeline.windows import windows_of
+from fourierscat.timeline.windows import stretches_of, windows_of
 
 _RESOLUTION = 0.05  # of a row's RMS: storing a sound another way moves a feature this much
-_SECONDS_PER_FLOOR = 30  # the most that share one noise floor
+SECONDS_PER_FLOOR = 30  # the most that share one noise floor
+_MARGIN = 1  # second, which the slowest filter in time reaches
+_CELLS_PER_SECOND = FRAMES_PER_SECOND // FRAMES_PER_CELL
 _COMPRESSION = 0.25  # the power of an energy that is a feature, so that faint ones count too
 
 
@@ -140,10 +142,41 @@ class JointScattering(ScatteringTransformer):
     def _row(self, index: int, case: Case) -> Array:
         with opened(case, f"case {index}") as source:
             source.check_finite()
-            windows = windows_of(source, _SECONDS_PER_FLOOR, None, self.sample_rate)
+            windows = windows_of(source, SECONDS_PER_FLOOR, None, self.sample_rate)
             energies = sum(self._energies(window.clip) for window in windows)
-        values = np.asarray(energies) ** _COMPRESSION
-        return values / (np.sqrt(np.mean(values**2)) + 1e-30)
+        return compressed(np.asarray(energies), axes=(0,))
+
+    def transform_frames(self, X: Any) -> Array:
+        """Return `(cases, columns, frames)`, with a frame for each 0.1 s, for cases of one length.
+
+        Each case has unit RMS over all its columns and frames.
+        """
+        self._check_fitted()
+        cases = enumerate(as_signals(X))
+        found = list(
+            ordered_map(lambda each: self._frames(*each), cases, count_threads(self.n_jobs))
+        )
+        for index, frames in enumerate(found):
+            if frames.shape != found[0].shape:
+                raise InputError(
+                    f"case {index} has {frames.shape[1]:,} frames, and case 0 has "
+                    f"{found[0].shape[1]:,}; cut them to one length, or give one at a time"
+                )
+        return np.stack(found)
+
+    def _frames(self, index: int, case: Case) -> Array:
+        parts = []
+        with opened(case, f"case {index}") as source:
+            source.check_finite()
+            for stretch in stretches_of(source, SECONDS_PER_FLOOR, _MARGIN, self.sample_rate):
+                picture = foreground(self._scalogram(stretch.clip), self.denoise)
+                first, last = (
+                    round((each - stretch.start) * _CELLS_PER_SECOND) for each in stretch.core
+                )
+                powers = self._geometry.filters.energies_over_time(picture)
+                parts.append(powers[first : None if stretch.is_last else last])
+        frames = compressed(np.concatenate(parts).T, axes=(0, 1))
+        return frames if self.kept_ is None else frames[self.kept_]
 
     def _energies(self, clip: Clip) -> Array:
         return self._geometry.filters.energies(foreground(self._scalogram(clip), self.denoise))
@@ -198,6 +231,12 @@ class JointScattering(ScatteringTransformer):
             has_first_edges=bool(state["has_first_edges"]),
         )
         return self._adopt(fitted, state["kept"])
+
+
+def compressed(energies: Values, axes: tuple[int, ...]) -> Values:
+    """Return features, which have unit RMS over these axes."""
+    values = nonzero_or_one(energies) ** _COMPRESSION * (energies > 0)
+    return values / nonzero_or_one((values**2).mean(axis=axes, keepdims=True)) ** 0.5
 
 
 def column_name(hertz: float, rate: float, sweep: float) -> str:

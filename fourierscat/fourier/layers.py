@@ -40,7 +40,7 @@ class Layers:
     n_samples: int
     length: int
     rate: float | None
-    power: bool
+    exponent: float  # the p of the nonlinearity |x|^p
     responses: dict[int, scipy.sparse.csr_array]
     spectra: dict[int, scipy.sparse.csr_array]
     paths: dict[int, Array]
@@ -74,15 +74,15 @@ class Layers:
             is_here = plan.steps["order"] == order
             rows = request.paths[is_here]
             responses[order], spectra[order] = _matrices(plan, is_here, piece.outputs)
-            responses[order] *= gain ** (2 ** (order - 1) if network.power else 1)
-            spectra[order] *= gain ** (2**order if network.power else 1)
+            responses[order] *= gain ** (network.exponent ** (order - 1))
+            spectra[order] *= gain ** (network.exponent**order)
             paths[order] = as_records({"name": labels[rows]} | path_table(network, rows))
             invariants[order] = np.stack([values[0, rows, 0] for values in moments])
         return cls(
             n_samples=piece.segment.n_samples,
             length=plan.length,
             rate=source.rate or network.rate,
-            power=network.power,
+            exponent=network.exponent,
             responses=responses,
             spectra=spectra,
             paths=paths,
@@ -91,17 +91,24 @@ class Layers:
             invariants=invariants,
         )
 
-    def envelope(self, path: Sequence[int]) -> Array:
-        """Return a path, given as its filter index in each layer, as a signal of `n_samples`."""
-        order = len(path)
-        table = self.paths.get(order, self.paths[1][:0])
-        found = np.ones(len(table), bool)
-        for depth, index in enumerate(path if len(table) else ()):
-            found &= table[f"filter{depth + 1}"] == index
-        if not found.any():
-            raise InputError(f"the network has no path {tuple(path)}; `paths` lists those it has")
-        band = self.responses[order][[found.argmax()]].data / self.length
-        return square(band, self.length, self.power)[: self.n_samples]
+    @property
+    def power(self) -> bool:
+        return self.exponent == 2
+
+    def envelope(self, path: Sequence[int] | str) -> Array:
+        """Return a path as a signal of `n_samples`, given its name, or its filter in each layer."""
+        found = [
+            (order, row)
+            for order, table in self.paths.items()
+            for row in np.flatnonzero(_is_path(table, order, path))
+        ]
+        if not found:
+            raise InputError(f"the network has no path {path!r}; `paths` lists those it has")
+        if len(found) > 1:
+            raise InputError(f"{len(found)} joint paths have the filters {path!r}; give one's name")
+        ((order, row),) = found
+        band = self.responses[order][[row]].data / self.length
+        return square(band, self.length, self.exponent)[: self.n_samples]
 
     def scalogram(self, n_frames: int = 1000) -> tuple[Array, Array]:
         """Return the first layer averaged in frames, `(filters, frames)`, and the frames' centres.
@@ -114,7 +121,7 @@ class Layers:
         rows = []
         for begin, end in zip(first.indptr, first.indptr[1:]):
             n = 2 ** math.ceil(math.log2(max(2 * (end - begin), 4 * n_frames)))
-            envelope = square(first.data[begin:end] / self.length, n, self.power)
+            envelope = square(first.data[begin:end] / self.length, n, self.exponent)
             spacing = self.length / n
             integral = np.interp(
                 edges, (np.arange(n + 1) - 0.5) * spacing, np.append(0, envelope.cumsum())
@@ -138,7 +145,7 @@ class Layers:
             for order, matrix in matrices.items():
                 with atomic_write(folder / f"{name}{order}.npz") as file:
                     scipy.sparse.save_npz(file, matrix, compressed=False)
-        facts = [self.n_samples, self.length, self.rate or 0, self.power, self.scale]
+        facts = [self.n_samples, self.length, self.rate or 0, self.exponent - 1, self.scale]
         tables: dict[str, Any] = {f"paths{order}": table for order, table in self.paths.items()}
         tables |= {f"invariants{order}": values for order, values in self.invariants.items()}
         with atomic_write(folder / "layers.npz") as file:
@@ -149,7 +156,7 @@ class Layers:
         folder = Path(folder)
         with np.load(folder / "layers.npz") as archive:
             saved = dict(archive)
-        n_samples, length, rate, power, scale = saved["facts"].tolist()
+        n_samples, length, rate, exponent_less_one, scale = saved["facts"].tolist()
         orders = [int(name.removeprefix("paths")) for name in saved if name.startswith("paths")]
         responses, spectra = (
             {order: scipy.sparse.load_npz(folder / f"{name}{order}.npz") for order in orders}
@@ -162,7 +169,7 @@ class Layers:
             n_samples=int(n_samples),
             length=int(length),
             rate=rate or None,
-            power=bool(power),
+            exponent=exponent_less_one + 1,
             responses=responses,
             spectra=spectra,
             paths={order: saved[f"paths{order}"] for order in orders},
@@ -170,6 +177,14 @@ class Layers:
             scale=scale,
             invariants={order: saved[f"invariants{order}"] for order in orders},
         )
+
+
+def _is_path(table: Array, order: int, path: Sequence[int] | str) -> Array:
+    if isinstance(path, str):
+        return table["name"] == path
+    if len(path) != order:
+        return np.zeros(len(table), bool)
+    return np.all([table[f"filter{at}"] == index for at, index in enumerate(path, 1)], axis=0)
 
 
 def _matrices(plan: Plan, is_here: Array, outputs: Outputs) -> tuple[Any, Any]:

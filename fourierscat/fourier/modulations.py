@@ -4,6 +4,7 @@ The constants were chosen on the bird recordings' folds: see docs/benchmarks.md.
 """
 
 import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -13,8 +14,17 @@ import scipy.fft
 from fourierscat.core.compiling import compiled
 from fourierscat.core.locks import cached_property
 from fourierscat.core.samples import Array
-from fourierscat.fourier.execution.arrays import squared_modulus
-from fourierscat.fourier.foreground import FRAMES_PER_CELL, FRAMES_PER_SECOND
+from fourierscat.fourier.execution.arrays import (
+    Values,
+    as_dtype,
+    fft_for,
+    like,
+    like_in_precision,
+    namespace,
+    squared_modulus,
+)
+from fourierscat.fourier.foreground import FRAMES_PER_CELL, FRAMES_PER_SECOND, mean_in_runs
+from fourierscat.fourier.ripples import ripple
 
 _POINTS_PER_CELL = (2, 1, 1, 2, 4, 6, 12)  # for each rate, as many as its filter's width needs
 _POINTS_IN_CACHE = 600
@@ -55,17 +65,18 @@ class ModulationFilters:
             for centre in bands[:: round(_BELL_SPACING * _bell_width(scale))]
         ]
         ripples = np.array(
-            [_ripple(bands - centre, scale) for centre, scale in placed], np.complex64
+            [ripple(bands - centre, scale, _bell_width(scale)) for centre, scale in placed],
+            np.complex64,
         )
         centres, scales = map(np.array, zip(*placed))
         # What does not move in time has no direction, so half of the ripples would repeat there.
-        rate, ripple = np.nonzero((_RATES[:, None] > 0) | (scales >= 0))
+        rate, which = np.nonzero((_RATES[:, None] > 0) | (scales >= 0))
         table = {
-            "frequency1": band_hertz[centres[ripple]],
+            "frequency1": band_hertz[centres[which]],
             "frequency2": _RATES[rate].astype(float),
-            "sweep": scales[ripple] * Q,
+            "sweep": scales[which] * Q,
         }
-        return cls(ripples, scales, rate, ripple, table)
+        return cls(ripples, scales, rate, which, table)
 
     def __len__(self) -> int:
         return len(self.rate_of_filter)
@@ -78,26 +89,36 @@ class ModulationFilters:
         nearness = np.exp(-0.5 * ((pitches[:, None] - distinct) / _NEIGHBOURHOOD_OCTAVES) ** 2)
         return (nearness / nearness.sum(axis=0)).astype(np.float32), own
 
-    def energies(self, picture: Array) -> Array:
-        """Return each filter's energy on `(bands, frames)`. By Parseval, it needs no way back."""
-        n_fft = scipy.fft.next_fast_len(picture.shape[1] + _PAUSE_FRAMES, real=True)
-        responses = self.ripples @ scipy.fft.rfft(picture, n_fft)
-        energies = _squared_rate_gains(n_fft) @ squared_modulus(responses).T / n_fft
-        return energies[self.rate_of_filter, self.ripple_of_filter]
+    def energies(self, picture: Values) -> Values:
+        """Return each filter's energy on `(..., bands, frames)`, by Parseval."""
+        n_fft = scipy.fft.next_fast_len(picture.shape[-1] + _PAUSE_FRAMES, real=True)
+        responses = self._along_bands(fft_for(picture).rfft(picture, n_fft))
+        gains = like_in_precision(picture, _squared_rate_gains(n_fft))
+        return self._of_each_filter(gains @ squared_modulus(responses).mT / n_fft)
 
-    def energies_over_time(self, picture: Array) -> Array:
-        """Return `(cells, filters)` mean powers, given `(bands, frames)`."""
-        n_cells = math.ceil(picture.shape[1] / FRAMES_PER_CELL)
-        n_padded = scipy.fft.next_fast_len(n_cells + _PAUSE_FRAMES // FRAMES_PER_CELL, real=True)
-        spectra = scipy.fft.rfft(picture, FRAMES_PER_CELL * n_padded)
+    def energies_over_time(self, picture: Values) -> Values:
+        """Return `(..., cells, filters)` mean powers, given `(..., bands, frames)`."""
+        n_cells = math.ceil(picture.shape[-1] / FRAMES_PER_CELL)
+        if isinstance(picture, np.ndarray):
+            return self._compiled_powers(_at_each_rate(picture, n_cells), n_cells)
+        powers = []
+        for responses, n_points in zip(_at_each_rate(picture, n_cells), _POINTS_PER_CELL):
+            rippled = self._along_bands(responses[..., : n_cells * n_points])
+            powers.append(mean_in_runs(squared_modulus(rippled), n_points).mT)
+        return self._of_each_filter(namespace(picture).stack(powers, axis=-2))
+
+    def _along_bands(self, bins: Values) -> Values:
+        return as_dtype(like(bins, self.ripples), bins.dtype) @ bins
+
+    def _of_each_filter(self, values: Values) -> Values:
+        """Pick from `(..., rates, ripples)`."""
+        return values[..., like(values, self.rate_of_filter), like(values, self.ripple_of_filter)]
+
+    def _compiled_powers(self, by_rate: Iterable[Array], n_cells: int) -> Array:
+        """Do the rest of `energies_over_time` for one picture, in cache and with real products."""
         parts, column_of_ripple = self._real_ripples
         powers = np.zeros((n_cells, len(_RATES), parts.shape[1]), np.float32)
-        for rate, gains in enumerate(_sampling_gains(n_padded)):
-            if rate:
-                responses = scipy.fft.ifft(spectra[:, : len(gains)] * gains, overwrite_x=True)
-            else:  # the low-pass keeps both sides of zero, or it would ring for seconds
-                low = slice(n_padded + 1)
-                responses = scipy.fft.irfft(spectra[:, low] * gains[low], len(gains)) + 0j
+        for rate, responses in enumerate(by_rate):
             points = responses.view(np.float32)
             per_cell = 2 * _POINTS_PER_CELL[rate]
             step = _POINTS_IN_CACHE // per_cell
@@ -145,17 +166,20 @@ def _add_powers(rippled: Array, n_points: int, out: Array, rate: int) -> None:
             )
 
 
+def _at_each_rate(picture: Values, n_cells: int) -> Iterator[Values]:
+    """Yield the bands filtered in time, at each rate's points per cell, and then some padding."""
+    fft = fft_for(picture)
+    n_padded = scipy.fft.next_fast_len(n_cells + _PAUSE_FRAMES // FRAMES_PER_CELL, real=True)
+    spectra = fft.rfft(picture, FRAMES_PER_CELL * n_padded)
+    low_pass, *band_passes = (like(spectra, gains) for gains in _sampling_gains(n_padded))
+    low = slice(n_padded + 1)  # it keeps both sides of zero, or it would ring for seconds
+    yield fft.irfft(spectra[..., low] * low_pass[low], len(low_pass)) + 0j
+    for gains in band_passes:
+        yield fft.ifft(spectra[..., : len(gains)] * gains)
+
+
 def _bell_width(scale: float) -> float:
     return min(_RIPPLE_CYCLES / abs(scale), _WIDEST_BELL) if scale else _LEVEL_BELL
-
-
-def _ripple(offsets: Array, scale: float) -> Array:
-    width = _bell_width(scale)
-    bell = np.exp(-0.5 * (offsets / width) ** 2) / (math.sqrt(2 * math.pi) * width)
-    if not scale:
-        return bell
-    ripple = bell * np.exp(-2j * math.pi * scale * offsets)
-    return ripple - bell * ripple.sum() / bell.sum()  # a flat spectrum gives nothing
 
 
 def _rate_gains(n_fft: int) -> tuple[Array, Array]:
@@ -170,7 +194,7 @@ def _rate_gains(n_fft: int) -> tuple[Array, Array]:
 
 @lru_cache(maxsize=32)
 def _squared_rate_gains(n_fft: int) -> Array:
-    return (_rate_gains(n_fft)[1] ** 2).astype(np.float32)
+    return _rate_gains(n_fft)[1] ** 2
 
 
 @lru_cache(maxsize=32)

@@ -1,12 +1,18 @@
 """What a user chooses about a scattering. Free of NumPy, so that `--help` can list the choices."""
 
+import warnings
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, fields
+from numbers import Integral, Real
 from typing import Any
 
 from fourierscat.core.errors import InputError
+from fourierscat.core.limits import MAX_LAYERS
+from fourierscat.fourier.invariants import symbol_of
 
-NONLINEARITIES = ("power", "modulus")
+#: Each named nonlinearity, and its p in |x|^p. Any p between the two will do too.
+#: A root would lift the filters' cut tails into the result, and a higher power needs finer grids.
+NONLINEARITIES = {"power": 2.0, "modulus": 1.0}
 PATH_RULES = ("envelope", "all")
 BOUNDARIES = ("taper", "periodic")
 NORMALIZATIONS = ("rms", "l1", None)
@@ -25,7 +31,7 @@ class Parameters:
     sample_rate: float | None = None
     fmin: float | None = None
     fmax: float | None = None
-    nonlinearity: str = "power"
+    nonlinearity: str | float = "power"
     invariants: Sequence[str | Callable] = ("mean", "dispersion")
     averaging: float | Sequence[float] | None = None
     paths: str = "envelope"
@@ -39,6 +45,8 @@ class Parameters:
     wavelet: Any = "morlet"
     mix_channels: bool = True
     dynamic_range: float = 120
+    J_fr: int | None = None
+    Q_fr: int = 1
 
 
 _FEATURE_PARAMETERS = [
@@ -69,6 +77,56 @@ def feature_parameters(parameters: Parameters) -> dict[str, Any]:
         except TypeError:
             raise InputError(f"{name} cannot be {value!r}") from None
     return values
+
+
+def per_layer(parameters: Parameters) -> list[tuple]:
+    """Return each layer's J, Q and wavelet.
+
+    A lone J or wavelet serves every layer. A lone Q is the first layer's, and the others get 1.
+    """
+    J, Q, wavelets = map(as_tuple, (parameters.J, parameters.Q, parameters.wavelet))
+    n_layers = max(len(J), len(Q))
+    if len(J) == 1:
+        J *= n_layers
+    if len(Q) == 1:
+        Q += (1,) * (n_layers - 1)
+    if len(wavelets) == 1:
+        wavelets *= n_layers
+    if len(J) != len(Q) or not 1 <= len(J) <= MAX_LAYERS:
+        raise InputError(
+            f"J and Q need one entry per layer, for 1 to {MAX_LAYERS} layers; got J={J}, Q={Q}"
+        )
+    if len(wavelets) != n_layers:
+        raise InputError(
+            f"wavelet needs one entry, or one for each of the {n_layers} layers; got "
+            f"{len(wavelets)}"
+        )
+    return list(zip(J, Q, wavelets))
+
+
+def warn_of_lone_layer(parameters: Parameters) -> None:
+    J, Q = parameters.J, parameters.Q
+    if isinstance(J, Integral) and isinstance(Q, Integral):
+        warnings.warn(
+            f"J={J}, Q={Q} is one layer, where Kymatio makes two. For two, write Q=({Q}, 1); "
+            f"for one without this warning, Q=({Q},)",
+            stacklevel=3,
+        )
+
+
+def exponent_of(nonlinearity: Any) -> float:
+    """Return the p of |x|^p."""
+    if isinstance(nonlinearity, str) and nonlinearity in NONLINEARITIES:
+        return NONLINEARITIES[nonlinearity]
+    is_number = isinstance(nonlinearity, Real) and not isinstance(nonlinearity, bool)
+    if is_number and 1 <= nonlinearity <= 2:
+        return float(nonlinearity)
+    given = (
+        f"the function {symbol_of(nonlinearity)}" if callable(nonlinearity) else repr(nonlinearity)
+    )
+    raise InputError(
+        f"nonlinearity must be 'power', 'modulus', or a number p from 1 to 2 for |x|^p; got {given}"
+    )
 
 
 def as_tuple(value: Any) -> tuple:

@@ -1,10 +1,18 @@
 """From invariants at unit RMS to the values of columns: normalised, and raw or logarithmic."""
 
+import numpy as np
+
 from fourierscat.core.errors import InputError, check_choice, check_positive
 from fourierscat.core.limits import MIN_FLOOR_SAMPLE_RATE
 from fourierscat.core.samples import Array
 from fourierscat.fourier.columns import Section
-from fourierscat.fourier.execution.arrays import Values, like, namespace, nonzero_or_one
+from fourierscat.fourier.execution.arrays import (
+    Values,
+    like,
+    like_in_precision,
+    namespace,
+    nonzero_or_one,
+)
 from fourierscat.fourier.execution.pooling import Measures
 from fourierscat.fourier.invariants import INVARIANTS, MOMENTS
 from fourierscat.fourier.parameters import NORMALIZATIONS
@@ -18,6 +26,7 @@ _FLOOR_FRAME_SAMPLES = 12_000  # the same at 48 kHz, for signals with no rate
 _FLOOR_QUANTILE = 0.2
 _LOWEST_FLOOR = 1e-3  # of the band's own amplitude, so that digital silence is not a noise floor
 _VALUES_PER_SORT = 2**20
+_LOCAL_FORMS = {"mean": "smooth", "dispersion": "residual"}
 
 
 def mark_needed(
@@ -28,13 +37,9 @@ def mark_needed(
     if callable(invariant):
         wanted["band"][paths] = True
         return
-    wanted[invariant][paths] = True
-    if is_local and invariant in MOMENTS:
-        wanted["spectrum"][paths] = True
+    _mark(wanted, invariant, paths, is_local)
     if section.scaling == "relative" and invariant == "mean":
-        parents = network.parent[paths]
-        wanted[_parents_invariant(network)][parents] = True
-        wanted["spectrum"][parents] |= is_local
+        _mark(wanted, _parents_invariant(network), network.parent[paths], is_local)
     elif section.scaling == "relative":
         wanted["mean"][paths] = True
     elif section.scaling == "floor":
@@ -42,8 +47,14 @@ def mark_needed(
         wanted["mean"][network.first_ancestor[paths]] = True
 
 
+def _mark(wanted: Array, invariant: str, paths: Array, is_local: bool) -> None:
+    wanted[invariant][paths] = True
+    if is_local and invariant in _LOCAL_FORMS:
+        wanted[_LOCAL_FORMS[invariant]][paths] = True
+
+
 def _parents_invariant(network: Network) -> str:
-    """Return the parent's invariant that has the same degree as its children's S."""
+    """Return the parent's invariant to which its children's S is relative."""
     return "dispersion" if network.power else "mean"
 
 
@@ -106,7 +117,9 @@ class Scaler:
 
     def _log(self, values: Values, invariant: str) -> Values:
         xp = namespace(values)
-        return xp.log(xp.maximum(values, like(values, self._smallest[invariant])))
+        smallest = self._smallest[invariant].clip(min=xp.finfo(values.dtype).tiny)
+        values = xp.maximum(values, like_in_precision(values, smallest))
+        return np.log(values, out=values) if xp is np else xp.log(values)
 
     def _log_reference(self, measures: Measures, invariant: str) -> Values:
         """Return the log of what a relative coefficient is divided by: it has the same degree."""
@@ -115,6 +128,8 @@ class Scaler:
         parent = self._network.parent
         name = _parents_invariant(self._network)
         logarithms = self._log(measures.invariants[name], name)
+        if not self._network.power:  # for the same degree
+            logarithms = logarithms * self._network.exponent
         has_parent = like(logarithms, parent[:, None] > 0)  # the signal's own RMS is 1
         return namespace(logarithms).where(has_parent, logarithms[:, like(logarithms, parent)], 0)
 

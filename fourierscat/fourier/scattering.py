@@ -5,8 +5,9 @@ Scattering Network and Extension to Nonlinear Invariants*. The filters are in `b
 of paths through them in `paths`. Every array has a first axis of single-channel signals.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from fourierscat.core.threads import ordered_map
 from fourierscat.fourier.execution.arrays import Values, namespace, squared_modulus
@@ -30,30 +31,41 @@ def scatter(
     """
     # Cut. A short signal is one segment, faded and padded. A long one is overlapping blocks, so
     # that memory does not grow with it.
-    level_of = partial(measure_level, request=request, executor=executor)
-    segments = cut(map(executor.load, chunks), request, rate_ratio, level_of)
+    segments = segments_of(chunks, request, executor, rate_ratio)
 
     # Each segment goes through the whole network by itself, so threads can take one each.
     pieces = ordered_map(
-        lambda each: scatter_segment(*each, executor, n_threads), segments, n_threads
+        lambda each: scatter_segments([each], executor, n_threads), segments, n_threads
     )
 
     # Pool. The means and variances of the parts give those of the whole (equations 24 and 13).
-    return pool(pieces)
+    with executor.in_use():
+        return pool(chain.from_iterable(pieces))
 
 
-def scatter_segment(segment: Segment, samples: Values, executor: Executor, n_threads: int) -> Piece:
+def segments_of(
+    chunks: Iterable[Values], request: Request, executor: Executor, rate_ratio: float
+) -> Iterator[tuple[Segment, Values]]:
+    level_of = partial(measure_level, request=request, executor=executor)
+    return cut(executor.load(chunks), request, rate_ratio, level_of, executor.block_samples)
+
+
+def scatter_segments(
+    parts: list[tuple[Segment, Values]], executor: Executor, n_threads: int
+) -> list[Piece]:
+    """Take segments that share a plan, each with its samples. Only a device gets several."""
     # The paper scales a signal to unit L1 norm, at which V of order 2 leaves the range of float32.
     # Every path is homogeneous, so work at unit RMS, and let `scalings` put the level back.
-    level = level_of_segment(segment, samples, executor)
-    level_in_band = level_within_band(segment, samples, level, executor)
+    levels = [level_of_segment(*part, executor) for part in parts]
+    in_band = [level_within_band(*part, level, executor) for part, level in zip(parts, levels)]
 
     # Transform. This is the only FFT of full length (section 3.1).
-    spectrum = executor.transform(segment, samples, level)
+    spectra = [executor.transform(*part, level) for part, level in zip(parts, levels)]
 
     # Filter, square and measure, along every path: `cascade`, below.
-    outputs = executor.cascade(segment, spectrum, n_threads if segment.is_whole else 1)
-    return Piece.of(segment, spectrum, level, outputs, level_in_band)
+    segments = [segment for segment, _ in parts]
+    outputs = executor.cascade(segments, spectra, n_threads if segments[0].is_whole else 1)
+    return list(map(Piece.of, segments, spectra, levels, outputs, in_band))
 
 
 def cascade(spectrum: Values, walk: Walk) -> None:
@@ -80,8 +92,8 @@ def cascade(spectrum: Values, walk: Walk) -> None:
         parents = spectra
 
 
-def square(band: Values, n_points: int, power: bool = True) -> Values:
-    """Return the envelope |x|² of a band of bins, or else |x|, on a grid (equation 10).
+def square(band: Values, n_points: int, exponent: float = 2) -> Values:
+    """Return the envelope |x|² of a band of bins, or else |x|^p, on a grid (equation 10).
 
     The spectrum of |x|² is the band's autocorrelation (equation 21), so a grid of twice the
     band's length holds it exactly (22 and 23). That is why the cost is linear in the signal's.
@@ -89,7 +101,7 @@ def square(band: Values, n_points: int, power: bool = True) -> Values:
     # Moving the band down to zero frequency changes only the phase of x.
     response = namespace(band).fft.ifft(band, n_points, norm="forward")
     envelope = squared_modulus(response)
-    return envelope if power else namespace(band).sqrt(envelope)
+    return envelope if exponent == 2 else envelope ** (exponent / 2)
 
 
 def measure(envelope: Values) -> tuple[Values, Values]:

@@ -23,11 +23,8 @@ from fourierscat.fourier.parameters import Parameters
 
 def check_spectra(spectra: Any, n_samples: int, parameters: Parameters) -> Array:
     """Return `(cases, channels, bins)`."""
-    if parameters.boundary != "periodic" or parameters.normalize == "l1":
-        raise InputError(
-            'a spectrum needs boundary="periodic", and a normalize other than "l1": '
-            "a taper and an L1 norm both need the waveform"
-        )
+    if parameters.boundary != "periodic":
+        raise InputError('a spectrum needs boundary="periodic": a taper needs the waveform')
     n_bins = check_integer("n_samples", n_samples) // 2 + 1
     spectra = np.asarray(spectra, complex)
     if spectra.ndim not in (2, 3) or spectra.shape[-1] != n_bins or not spectra.size:
@@ -57,11 +54,14 @@ def _scatter(
     """Do what `scatter` does, with nothing to cut and no FFT to take."""
     sums = spectrum[:, 0].real
     energy = one_sided_power(spectrum[:, 1:], 1, n_samples) / n_samples
-    mean, variance = executor.load(np.stack([sums, energy])) / n_samples
-    level = Level(n_samples, mean, variance)
+    ((mean, variance),) = executor.load([np.stack([sums, energy]) / n_samples])
+    absolute_sum = 0.0
+    if request.needs_absolute_sum:  # which only the waveform shows
+        absolute_sum = like(mean, np.abs(np.fft.irfft(spectrum, n_samples)).sum(axis=1))
+    level = Level(n_samples, mean, variance, absolute_sum)
     at_unit_rms = like(mean, spectrum) / nonzero_or_one(level.deviation)[:, None]
     at_unit_rms[:, 0] = 0
     (tier,) = request.tiers
     segment = Segment(tier, 1.0, n_samples, length=n_samples, fade=0, signal_level=level)
-    outputs = executor.cascade(segment, at_unit_rms, n_threads)
+    (outputs,) = executor.cascade([segment], [at_unit_rms], n_threads)
     return pool([Piece.of(segment, at_unit_rms, level, outputs, None)])

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
+from fourierscat.core.data_frames import by_channel_names
 from fourierscat.core.errors import InputError, ShortSignalWarning, check_integer, check_positive
 from fourierscat.core.limits import MAX_CHANNELS, MAX_SAMPLE_RATE
-from fourierscat.core.samples import Array
+from fourierscat.core.samples import Array, Clip, samples_of
 from fourierscat.core.signals import Signals, as_case, as_signals, check_all_finite
 from fourierscat.core.sources import InMemory, Source
 from fourierscat.core.threads import count_threads
@@ -19,12 +20,20 @@ from fourierscat.fourier.estimator import ScatteringTransformer
 from fourierscat.fourier.execution.devices import executor_for
 from fourierscat.fourier.execution.executor import Executor
 from fourierscat.fourier.extractor import Extractor
-from fourierscat.fourier.fitting import fit_to, usual_length
-from fourierscat.fourier.frames import Frames, frames_of
+from fourierscat.fourier.fitting import first_length, fit_to, usual_length
+from fourierscat.fourier.frames import Frames, as_frames, for_frames, frames_of, table_of_paths
 from fourierscat.fourier.invariants import MOMENTS
 from fourierscat.fourier.layers import Layers
-from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
-from fourierscat.fourier.rates import BASE_RATE
+from fourierscat.fourier.parameters import (
+    DTYPES,
+    Fitted,
+    Parameters,
+    as_tuple,
+    feature_parameters,
+    warn_of_lone_layer,
+)
+from fourierscat.fourier.paths import Network
+from fourierscat.fourier.rates import BASE_RATE, rate_of_features, rate_to_hold
 from fourierscat.fourier.spectra import check_spectra, rows_of_spectra
 from fourierscat.fourier.wavelets import Wavelet
 from fourierscat.io.opening import opened
@@ -41,14 +50,15 @@ class FourierScattering(Parameters, ScatteringTransformer):
     Parameters
     ----------
     J, Q : int or one int per layer
-        Octaves, and filters per octave.
+        Octaves, and filters per octave. A lone J serves every layer. A lone Q is the first's.
     sample_rate : float, optional
         In Hz. Arrays are taken to be at this rate, and files at any other are treated as if
         ideally resampled. Given files and none, `fit` doubles 48 kHz until it holds them all,
         or takes their own highest rate if that is under 8 kHz.
     fmin, fmax : float, optional
         Drop first-layer filters centred outside these, in Hz.
-    nonlinearity : "power" or "modulus"
+    nonlinearity : "power", "modulus" or a number
+        The number is the p of |x|^p, from 1 to 2.
     invariants : sequence of "mean", "dispersion", "max" and callables
         A callable takes a path's envelope and returns a number, which is left unscaled.
     averaging : float or one per order from 0, optional
@@ -68,11 +78,14 @@ class FourierScattering(Parameters, ScatteringTransformer):
         Threads, as in scikit-learn.
     device : str, optional
         A PyTorch device such as "cuda". None is the numba executor.
-    wavelet : "morlet", "dog" or a `Wavelet`
+    wavelet : "morlet", "dog", a `Wavelet`, or one of those per layer
     mix_channels : bool
         Whether files and `Clip`s are mixed down to one channel. Arrays never are.
     dynamic_range : float
         How many decibels under the signal's RMS the logarithms stop.
+    J_fr, Q_fr : int, optional
+        Octaves of filters along the bands, and filters per octave. `J_fr` makes the second layer
+        joint in time and frequency, which tells rising sounds from falling ones.
 
     Examples
     --------
@@ -94,6 +107,7 @@ class FourierScattering(Parameters, ScatteringTransformer):
         note_channel_names(self, X)
         self._executor(self._extractor)  # a device that cannot be used is named now
         self._warn_if_short(signals)
+        warn_of_lone_layer(self)
         return self
 
     def _warn_if_short(self, signals: Signals) -> None:
@@ -131,8 +145,8 @@ class FourierScattering(Parameters, ScatteringTransformer):
         return resolutions
 
     def _settings(self) -> tuple:
-        fingerprint = self.wavelet.fingerprint() if isinstance(self.wavelet, Wavelet) else None
-        return feature_parameters(self), fingerprint
+        wavelets = [each for each in as_tuple(self.wavelet) if isinstance(each, Wavelet)]
+        return feature_parameters(self), [each.fingerprint() for each in wavelets]
 
     def _build(self, fitted: Fitted, kept: Array | None) -> Extractor:
         return Extractor(self, fitted, kept)
@@ -170,31 +184,61 @@ class FourierScattering(Parameters, ScatteringTransformer):
         return rows_of_spectra(extractor, spectra, n_samples, executor, count_threads(self.n_jobs))
 
     def frames(self, x: Any) -> Frames:
-        """Return one signal's S over time, and its V, under the first scaling. Needs `averaging`.
+        """Return one signal's S over time, and its V, under the first scaling.
 
-        `x` is an array, a `Clip` or a path, of any length. No `fit` is needed.
+        `x` is an array, a `Clip` or a path, of any length. Frames are as in `transform_frames`.
+        No `fit` is needed.
         """
-        if self.averaging is None:
-            raise InputError("`frames` needs a width: set averaging, in samples")
-        source, extractor = self._one_signal(x, invariants=MOMENTS)
-        return frames_of(extractor, source, self._executor(extractor), count_threads(self.n_jobs))
+        with opened(as_case(x, "case 0"), "the signal") as source:
+            source.check_finite()
+            fitted = self._fitted_for_one(source)
+            extractor = Extractor(for_frames(self, fitted, MOMENTS), fitted)
+            n_threads = count_threads(self.n_jobs)
+            return frames_of(extractor, source, self._executor(extractor), n_threads)
+
+    def transform_frames(self, X: Any) -> Array:
+        """Return S over time as `(cases, paths, frames)`, for cases of one length.
+
+        Frames are about 0.3 `averaging` apart, or 2^J if that is None. Each channel's paths follow
+        those of the one before, as `path_table` lists them. Values are under the first scaling, and
+        of the type of `X` if that is float32 or float64. No `fit` is needed.
+
+        >>> FourierScattering(J=6).transform_frames(np.ones((5, 4096), np.float32)).shape
+        (5, 145, 64)
+        """
+        signals = as_signals(by_channel_names(X, getattr(self, "channel_names_", None), self))
+        if not hasattr(self, "fitted_"):
+            warn_of_lone_layer(self)
+        fitted = getattr(self, "fitted_", None) or fit_to(signals, self)
+        parameters = for_frames(self, fitted)
+        n_samples = first_length(signals, rate_of_features(self, fitted), is_exact=True)
+        extractor = Extractor(parameters, replace(fitted, n_samples=n_samples), as_frames=True)
+        rows = extractor.transform(signals, self.device, count_threads(self.n_jobs))
+        first = signals[0]
+        given = samples_of(first).dtype.name if isinstance(first, np.ndarray | Clip) else None
+        return as_frames(extractor, rows, given if given in DTYPES else extractor.network.dtype)
+
+    def path_table(self) -> Array:
+        """Return a record for each path of `transform_frames`. Before `fit`, it has one channel."""
+        fitted = getattr(self, "fitted_", Fitted())
+        return table_of_paths(Network.build(self, fitted), fitted.n_channels)
 
     def layers(self, x: Any) -> Layers:
         """Return every layer of one single-channel signal: an array, a `Clip` or a path."""
-        source, extractor = self._one_signal(x)
-        if source.n_channels > 1:
-            raise InputError(f"`layers` takes one channel at a time; got {source.n_channels}")
-        return Layers.compute(extractor, source, self._executor(extractor))
-
-    def _one_signal(self, x: Any, **changes: Any) -> tuple[Source, Extractor]:
-        """Read a signal whole, and return it with an extractor of every column of one channel."""
         with opened(as_case(x, "case 0")) as given:
             samples = given.read(mix=given.is_recording and self.mix_channels)
         source = InMemory(samples, given.rate, "the signal")
         source.check_finite()
-        fitted = self.fitted_ if hasattr(self, "fitted_") else fit_to([source], self)
-        parameters = Parameters(**feature_parameters(self) | changes)
-        return source, Extractor(parameters, replace(fitted, n_channels=1, n_samples=None))
+        if source.n_channels > 1:
+            raise InputError(f"`layers` takes one channel at a time; got {source.n_channels}")
+        extractor = Extractor(self, self._fitted_for_one(source))
+        return Layers.compute(extractor, source, self._executor(extractor))
+
+    def _fitted_for_one(self, source: Source) -> Fitted:
+        """Return what gives every column of one channel, at any length."""
+        if hasattr(self, "fitted_"):
+            return replace(self.fitted_, n_channels=1, n_samples=None)
+        return Fitted(rate=source.rate and rate_to_hold(source.rate))
 
     @property
     def sample_rate_(self) -> float | None:

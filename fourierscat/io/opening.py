@@ -48,7 +48,7 @@ def name_of_case(case: Case, index: int) -> str:
 def size_of(case: Case) -> float:
     """Return a rough measure of the work in a case, without opening it."""
     if isinstance(case, Source):
-        return case.stated_samples * case.n_channels
+        return case.n_values
     if isinstance(case, Path):
         return case.stat().st_size if case.is_file() else 0
     return samples_of(case).size

@@ -49,10 +49,11 @@ def standard_variants(**options: Any) -> dict[str, FourierScattering]:
         "S + V": {},
         "S": {"invariants": ("mean",)},
         "V": {"invariants": ("dispersion",)},
-        "one layer": {"J": 8, "Q": 8},
+        "one layer": {"J": (8,), "Q": (8,)},
         "three layers": {"J": (8, 12, 12), "Q": (8, 1, 1)},
         "second layer Q = 2": {"Q": (8, 2)},
         "modulus": {"nonlinearity": "modulus"},
+        "joint": {"J_fr": 3},
     }
     return {name: FourierScattering(**options | change) for name, change in changes.items()}
 

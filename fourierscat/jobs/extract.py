@@ -11,6 +11,7 @@ import numpy as np
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
+from fourierscat.core.sources import Source
 from fourierscat.core.threads import ordered_map
 from fourierscat.fourier.execution.devices import executor_for
 from fourierscat.fourier.extractor import Extractor
@@ -18,12 +19,19 @@ from fourierscat.fourier.fitting import fit_to
 from fourierscat.fourier.invariants import symbol_of
 from fourierscat.fourier.parameters import Fitted, Parameters, as_tuple, feature_parameters
 from fourierscat.fourier.rates import BASE_RATE, rate_of_features, rate_to_hold
+from fourierscat.fourier.together import batch_values, held_if_short
 from fourierscat.io.audio import AudioFile
 from fourierscat.io.feature_tables import Rows, check_table_path, write_table
 from fourierscat.io.files import suffix_of
-from fourierscat.jobs.runner.batch import Batch, open_batch
+from fourierscat.jobs.runner.batch import Batch, Together, open_batch
 from fourierscat.jobs.runner.job import Inputs, Job, Running, Summary
-from fourierscat.timeline.windows import Window, check_duration, in_batches, windows_of
+from fourierscat.timeline.windows import (
+    SAMPLES_PER_BATCH,
+    Window,
+    check_duration,
+    in_batches,
+    windows_of,
+)
 
 
 def extract(
@@ -67,9 +75,14 @@ def extract(
         record = np.dtype(
             [("start", "f8"), ("end", "f8"), ("row", features.dtype, (len(features.names),))]
         )
+        together = None
+        if isinstance(features, _ScatteringFeatures) and features.device is not None:
+            process = partial(_records_together, features, record, window, hop)
+            together = Together(held_if_short, process, features.batch_values)
         batch.run(
             partial(_records, features, record, window, hop),
             json.dumps([metadata, features.fingerprint]),
+            together,
         )
         batch.summary.sample_rate = features.sample_rate
         rows = partial(_rows, batch, record, has_times=window is not None)
@@ -82,31 +95,35 @@ class _ScatteringFeatures:
 
     def __init__(self, extractor: Extractor, device: str | None) -> None:
         self._extractor = extractor
-        self._device = device
+        self.device = device
+        self._executor = executor_for(device, extractor.network.dtype)
+        self.batch_values = max(batch_values(self._executor), SAMPLES_PER_BATCH)
         self.dtype = extractor.dtype
         self.names = extractor.columns.table()["name"].tolist()
         self.sample_rate = extractor.network.rate
         self.metadata = _metadata(extractor)
         parameters = extractor.parameters
         has_callables = any(map(callable, as_tuple(parameters.invariants)))
+        has_own_wavelets = not all(isinstance(each, str) for each in as_tuple(parameters.wavelet))
         # The name of a user's own code says nothing of what it computes, so nothing is reused.
-        salt = (
-            os.urandom(8).hex() if has_callables or not isinstance(parameters.wavelet, str) else ""
-        )
+        salt = os.urandom(8).hex() if has_callables or has_own_wavelets else ""
         self.fingerprint = [repr(extractor.fitted), device, salt]
 
     def of_file(self, file: AudioFile, n_threads: int) -> Array:
-        executor = executor_for(self._device, self._extractor.network.dtype)
-        return self._extractor.rows_of(file, executor, n_threads)
+        return self._extractor.rows_of(file, self._executor, n_threads)
+
+    def of_clips(self, clips: list[Any]) -> Array:
+        return self._extractor.transform(clips, self.device, 1)
 
     def of_windows(
         self, file: AudioFile, window: float, hop: float, n_threads: int
     ) -> Iterator[tuple]:
         def describe(windows: list[Window]) -> tuple:
-            rows = self._extractor.transform([each.clip for each in windows], self._device, 1)
+            rows = self.of_clips([each.clip for each in windows])
             return [each.start for each in windows], [each.end for each in windows], rows
 
-        return ordered_map(describe, in_batches(windows_of(file, window, hop)), n_threads)
+        batches = in_batches(windows_of(file, window, hop), self.batch_values)
+        return ordered_map(describe, batches, n_threads if self.device is None else 2, ahead=2)
 
 
 def _fit(batch: Batch, parameters: Parameters, window: float | None) -> Extractor:
@@ -140,12 +157,33 @@ def _records(
         parts: Iterable[tuple] = [(0, 0, features.of_file(file, n_threads))]
     else:
         parts = features.of_windows(file, window, hop, n_threads)
-    for starts, ends, rows in parts:
-        records = np.empty(len(rows), record)
-        records["start"] = starts
-        records["end"] = ends
-        records["row"] = rows
-        yield records
+    return (_as_records(record, *part) for part in parts)
+
+
+def _records_together(
+    features: _ScatteringFeatures,
+    record: np.dtype,
+    window: float | None,
+    hop: float | None,
+    sources: list[Source],
+) -> list[Array]:
+    if window is None:
+        rows = features.of_clips([source.as_case() for source in sources])
+        return [_as_records(record, 0, 0, row[None]) for row in rows]
+    by_source = [list(windows_of(source, window, hop)) for source in sources]
+    windows = [each for own in by_source for each in own]
+    rows = features.of_clips([each.clip for each in windows])
+    starts = [each.start for each in windows]
+    records = _as_records(record, starts, [each.end for each in windows], rows)
+    return np.split(records, np.cumsum([len(own) for own in by_source])[:-1])
+
+
+def _as_records(record: np.dtype, starts: Any, ends: Any, rows: Array) -> Array:
+    records = np.empty(len(rows), record)
+    records["start"] = starts
+    records["end"] = ends
+    records["row"] = rows
+    return records
 
 
 def _rows(batch: Batch, record: np.dtype, has_times: bool) -> Iterator[Rows]:
@@ -165,7 +203,7 @@ def _metadata(extractor: Extractor) -> dict[str, Any]:
     """Return parameters that give these columns again, whatever files they are used on."""
     network = extractor.network
     values = feature_parameters(extractor.parameters) | {
-        "J": [len(layer.centres) // layer.Q for layer in network.layers],
+        "J": [layer.n_octaves for layer in network.layers],
         "sample_rate": network.rate,
         "dtype": network.dtype,
     }

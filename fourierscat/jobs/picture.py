@@ -12,7 +12,7 @@ from fourierscat.core.errors import InputError, check_choice, check_positive
 from fourierscat.core.limits import MAX_SECONDS
 from fourierscat.core.samples import Clip
 from fourierscat.fourier.layers import Layers
-from fourierscat.fourier.parameters import as_tuple
+from fourierscat.fourier.parameters import per_layer
 from fourierscat.fourier.transformer import FourierScattering
 from fourierscat.io.audio import AudioFile
 from fourierscat.jobs import NETWORK_PANELS, PANELS
@@ -52,7 +52,7 @@ def picture(
     scattering: FourierScattering, clip: Clip | None, panels: Sequence[str] = (), title: str = ""
 ) -> Figure:
     """Draw the `PANELS` named, or all that there is something to draw for."""
-    depth = len(as_tuple(scattering.J))
+    depth = len(per_layer(scattering))
     for panel in panels:
         check_choice("a panel", panel, PANELS)
         if clip is None and panel not in NETWORK_PANELS:

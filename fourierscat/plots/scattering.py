@@ -77,7 +77,7 @@ def plot_scalogram(layers: Layers, *, ax: Axes) -> Any:
     """Draw the first layer against time and frequency, over its top 60 dB."""
     values, times = layers.scalogram()
     edges = np.linspace(0, layers.n_samples / (layers.rate or 1), len(times) + 1)
-    levels = decibels(values, 10 if layers.power else 20, 60)
+    levels = decibels(values, 20 / layers.exponent, 60)
     mesh = ax.pcolormesh(
         edges, log_edges(layers.paths[1]["frequency1"]), levels, cmap="magma", rasterized=True
     )
@@ -95,7 +95,7 @@ def _invariants(layers: Layers, order: int) -> Array:
 def plot_invariants(layers: Layers, *, ax: Axes) -> list:
     """Draw first-order S, and the root of V, which has the same unit, by frequency."""
     mean, variance = _invariants(layers, 1)
-    levels = decibels(np.stack([mean, np.sqrt(variance)]), 10 if layers.power else 20, 80)
+    levels = decibels(np.stack([mean, np.sqrt(variance)]), 20 / layers.exponent, 80)
     lines = ax.plot(layers.paths[1]["frequency1"], levels.T, ".-", label=["S", "√V"], markersize=3)
     frequency_axis(ax.xaxis, "Frequency", layers.rate)
     ax.set(title="First-order S and V", ylabel="Level (dB)")
@@ -104,13 +104,26 @@ def plot_invariants(layers: Layers, *, ax: Axes) -> list:
 
 
 def plot_second_order(layers: Layers, *, ax: Axes) -> Any:
-    """Draw second-order S by carrier and modulation frequency, over its top 50 dB."""
+    """Draw second-order S by carrier and modulation frequency, over its top 50 dB.
+
+    That of joint scattering is drawn by sweep and modulation frequency, as a mean over carriers.
+    """
     mean = _invariants(layers, 2)[0]
     table = layers.paths[2]
-    carriers, modulations, grid = on_grid(table["frequency1"], table["frequency2"], mean)
-    levels = decibels(grid, 5 if layers.power else 20, 50)
-    mesh = ax.pcolormesh(log_edges(carriers), log_edges(modulations), levels, cmap="magma")
-    frequency_axis(ax.xaxis, "Carrier", layers.rate)
+    is_joint = "scale" in (table.dtype.names or ())
+    across = table["scale"] * table["direction"] if is_joint else table["frequency1"]
+    columns, modulations, grid = on_grid(across, table["frequency2"], mean)
+    grid /= on_grid(across, table["frequency2"], np.ones(len(table)))[2]
+    levels = decibels(grid, 20 / layers.exponent**2, 50)
+    edges = np.arange(len(columns) + 1) - 0.5 if is_joint else log_edges(columns)
+    mesh = ax.pcolormesh(edges, log_edges(modulations), levels, cmap="magma")
+    if is_joint:
+        step = math.ceil(len(columns) / 9)
+        ticks = np.arange(len(columns) // 2 % step, len(columns), step)
+        ax.set_xticks(ticks, [f"{sweep:.2g}" for sweep in columns[ticks]])
+        ax.set_xlabel("Falling  ←  cycles per octave  →  rising")
+    else:
+        frequency_axis(ax.xaxis, "Carrier", layers.rate)
     frequency_axis(ax.yaxis, "Modulation", layers.rate)
     ax.set_title("Second-order S")
     return mesh

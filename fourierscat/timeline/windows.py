@@ -15,8 +15,8 @@ from fourierscat.timeline.held import HeldSamples
 
 _TAIL = 0.1  # of a window: a shorter remainder gets no window of its own
 _SHORTEST_LAST = 0.25  # of a core
-_SAMPLES_PER_BATCH = 2**20
-_WINDOWS_PER_BATCH = 256
+SAMPLES_PER_BATCH = 2**20
+_LEAST_COUNTED = 2**12  # samples: a shorter window takes as much room with its features
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,10 +98,12 @@ def windows_of(
     yield from windower.finish()
 
 
-def in_batches(windows: Iterable[Window]) -> Iterator[list[Window]]:
+def in_batches(
+    windows: Iterable[Window], n_samples: int = SAMPLES_PER_BATCH
+) -> Iterator[list[Window]]:
     windows = iter(windows)
     for first in windows:
-        n_more = min(_SAMPLES_PER_BATCH // first.clip.samples.size, _WINDOWS_PER_BATCH - 1)
+        n_more = n_samples // max(first.clip.samples.size, _LEAST_COUNTED)
         yield [first, *islice(windows, n_more)]
 
 

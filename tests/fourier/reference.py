@@ -4,6 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
+REACH = 24  # bands, past which no ripple that is tested has any weight
+
 
 def bank(n, J, Q, epsilon, wavelet="morlet"):
     """Return `(centre, width, gain on all n bins)` for each filter."""
@@ -46,10 +48,54 @@ def blurred(signal, deviation, delay=0):
     return np.fft.ifft(np.fft.fft(signal) * gain).real
 
 
-def without_ends(envelope, spread, slowest, clip, is_power):
+def exponent(nonlinearity):
+    return {"power": 2, "modulus": 1}.get(nonlinearity, nonlinearity)
+
+
+def lost_to(fade, p):
+    return fade * round(1 - np.mean(np.sin(np.pi / 2 * np.arange(0.5, 1e4) / 1e4) ** (2 * p)), 9)
+
+
+def ripples(J_fr, Q_fr, epsilon):
+    """Yield each filter along the bands: its cycles per band, its stride and its taps."""
+    filters = [(0, np.sqrt(3) / 2**J_fr)]
+    filters += [(way * mu, sigma) for mu, sigma, _ in bank(4, J_fr, Q_fr, 0) for way in (1, -1)]
+    for mu, sigma in filters:
+        lags = np.arange(-REACH, REACH + 1)
+        bell = np.exp(-((lags * sigma) ** 2) / 2)
+        bell *= (bell > epsilon) * sigma / np.sqrt(2 * np.pi)
+        wave = np.exp(1j * mu * lags)
+        yield mu / (2 * np.pi), int(1 / sigma), bell * (wave - bool(mu) * wave @ bell / bell.sum())
+
+
+def joint_envelopes(x, J, Q, J_fr, Q_fr=1, clip=None, paths="envelope", **options):
+    """Yield as `envelopes` does, with the second layer as a convolution of the whole scalogram."""
+    p, epsilon = exponent(options.get("nonlinearity", "power")), options.get("epsilon", 1e-4)
+    first = list(envelopes(x, J[:1], Q[:1], **options))
+    yield from first
+    rates = bank(len(x), J[1], Q[1], epsilon)
+    spreads = np.array([spread for _, spread, _ in first])
+    scalogram = np.array(
+        [
+            envelope if clip is None else without_ends(envelope, spread, 1 / rates[-1][1], clip, p)
+            for _, spread, envelope in first
+        ]
+    )
+    n_rows = len(first) + 2 * REACH
+    for j, (mu, sigma, gain) in enumerate(rates):
+        is_heard = (mu < 4 / spreads) | (paths == "all")
+        spectrum = np.fft.fft2(scalogram * is_heard[:, None], (n_rows, len(x)))
+        for scale, stride, taps in ripples(J_fr, Q_fr, epsilon):
+            response = np.fft.ifft2(spectrum * np.outer(np.fft.fft(taps, n_rows), gain))[REACH:]
+            way = f"{'up' if scale > 0 else 'down'}{abs(scale) * Q[0]:.3g}" if scale else "flat"
+            for i in np.flatnonzero(is_heard)[::stride]:
+                yield (i, j, way), np.hypot(spreads[i], 1 / sigma), np.abs(response[i]) ** p
+
+
+def without_ends(envelope, spread, slowest, clip, p):
     """Take off a step at each end of a `clip` of (samples, fade), as high as the envelope there."""
     n, fade = clip
-    lost = fade * (5 / 8 if is_power else 1 / 2)
+    lost = lost_to(fade, p)
     evened = envelope.copy()
     for direction in 1, -1:
         shapes = np.zeros((2, len(envelope)))
@@ -66,22 +112,21 @@ def envelopes(
     x, J, Q, nonlinearity="power", paths="envelope", epsilon=1e-4, wavelet="morlet", clip=None
 ):
     """Yield `(filter indices, spread, envelope)` for every path. A `clip` has ends to even out."""
-    banks = [bank(len(x), j, q, epsilon, wavelet) for j, q in zip(J, Q)]
+    wavelets = np.broadcast_to(wavelet, len(J))
+    banks = [bank(len(x), j, q, epsilon, each) for j, q, each in zip(J, Q, wavelets)]
 
     def descend(signal, path, widths):
         spectrum = np.fft.fft(signal)
         for i, (mu, sigma, gain) in enumerate(banks[len(path)]):
             if path and paths == "envelope" and mu >= 4 * widths[-1]:
                 continue
-            envelope = np.abs(np.fft.ifft(spectrum * gain)) ** (2 if nonlinearity == "power" else 1)
+            envelope = np.abs(np.fft.ifft(spectrum * gain)) ** exponent(nonlinearity)
             spread = np.sqrt(sum(w**-2 for w in (*widths, sigma)))
             yield (*path, i), spread, envelope
             if len(path) + 1 < len(banks):
                 if clip is not None:
                     slowest = max(1 / each[-1][1] for each in banks[1:])
-                    envelope = without_ends(
-                        envelope, spread, slowest, clip, nonlinearity == "power"
-                    )
+                    envelope = without_ends(envelope, spread, slowest, clip, exponent(nonlinearity))
                 yield from descend(envelope, (*path, i), (*widths, sigma))
 
     return descend(x, (), ())
@@ -100,15 +145,20 @@ def scattering(x, J, Q, boundary="taper", normalize="rms", padding=None, fade=48
     signal = prepare(x, boundary, normalize, n if padding is None else padding, fade)
     clip = None if boundary == "periodic" else (n, fade_length(n, fade))
     spreads = {(): 0}
-    for path, spread, envelope in envelopes(signal, J, Q, clip=clip, **options):
-        name, spreads[path] = "_".join(map(str, (len(path), *path))), spread
+    p = exponent(options.get("nonlinearity", "power"))
+    walk = joint_envelopes if "J_fr" in options else envelopes
+    for path, spread, envelope in walk(signal, J, Q, clip=clip, **options):
+        order = len(path) - isinstance(path[-1], str)
+        name, spreads[path] = "_".join(map(str, (order, *path))), spread
         if clip is None:
             steady = duration = n
-        elif options.get("nonlinearity") == "modulus":
-            steady, duration = n - clip[1] + spread, n + 7 * spread
+        elif p != 2:
+            steady, duration = n - 2 * lost_to(clip[1], p) + (2 - p) * spread, n + 7 * spread
         else:
             steady = (
-                n - 5 / 4 * clip[1] - (len(path) > 1) * (0.55 * spreads[path[:-1]] + spread / 4)
+                n
+                - 5 / 4 * clip[1]
+                - (len(path) > 1) * (0.55 * spreads[path[: order - 1]] + spread / 4)
             )
             duration = n + 7 * spread
         out["S" + name] = envelope.sum() / steady
@@ -124,6 +174,8 @@ def scattering(x, J, Q, boundary="taper", normalize="rms", padding=None, fade=48
 def _rises_above_its_parents(name, expected):
     """Whether a path keeps over 1e-4 of its first envelope's amplitude, whose rounding it has."""
     path = name.split("_")[1:]
+    if path and not path[-1].isdigit():  # a joint path, which has many parents
+        return True
     keys = ["_".join([str(order), *path[:order]]) for order in range(1, len(path) + 1)]
     kept = [
         expected["S" + child] / (expected["V" + parent] + expected["S" + parent] ** 2 + 1e-300)

@@ -189,7 +189,7 @@ def test_fit_warns_when_cases_are_too_short_for_most_filters(rng):
     with pytest.warns(UserWarning, match="100 samples are too short for most of the filters"):
         fs.FourierScattering().fit(rng.normal(size=(3, 100)))
     with warnings.catch_warnings(action="error"):
-        fs.FourierScattering(3, 2).fit(rng.normal(size=(3, 100)))
+        fs.FourierScattering(3, (2,)).fit(rng.normal(size=(3, 100)))
 
 
 def test_a_modulated_tone_peaks_at_its_carrier_and_its_modulation():

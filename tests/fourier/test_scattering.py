@@ -14,7 +14,7 @@ def assert_within_tolerance(transformer, x, expected):
     rms = {"rms": 1, "l1": x.std() / np.abs(x).sum(), None: x.std()}[transformer.normalize]
     errors, table = reference.relative_errors(transformer, row, expected, rms)
     is_v, is_deep = table["invariant"] == "V", table["order"] > 1
-    if transformer.nonlinearity == "modulus":
+    if transformer.nonlinearity != "power":
         allowed = np.where(is_v, np.where(is_deep, 0.1, 0.02), np.where(is_deep, 0.03, 0.01))
     elif transformer.boundary == "taper":
         allowed = np.where(is_v, 0.02, 0.01)
@@ -73,6 +73,20 @@ def test_random_combinations_of_options(seed, device):
         device=device,
         **options,
     )
+    assert_within_tolerance(transformer, x, reference.scattering(x, **options))
+
+
+@pytest.mark.parametrize(
+    "own",
+    [{"nonlinearity": 1.5}, {"wavelet": ("dog", "morlet")}],
+    ids=["between", "a wavelet per layer"],
+)
+def test_ones_own_parts(own, device):
+    x, options = (
+        3 * make_signal("bursts", 2400),
+        {"J": (4, 4), "Q": (3, 1), "normalize": None} | own,
+    )
+    transformer = fs.FourierScattering(scaling="raw", device=device, **options)
     assert_within_tolerance(transformer, x, reference.scattering(x, **options))
 
 

@@ -85,7 +85,7 @@ def test_local_averaging_flattens_frames_and_explains_unequal_lengths(rng):
     frames = transformer.frames(X[0])
     assert_allclose(transformer.transform(X)[0], np.append(frames.S, frames.V), atol=1e-5)
     assert transformer.get_feature_names_out()[len(frames.times) + 2] == "logS1_0_t2"
-    with pytest.raises(ValueError, match="as long as those fitted"):
+    with pytest.raises(ValueError, match="as long as the first one"):
         transformer.transform([X[0, :500]])
 
 
@@ -120,7 +120,7 @@ def test_reconstruction_from_the_lowest_centre_to_nyquist(n, rng):
     [
         ({"J": 0, "Q": 1}, "J must be"),
         ({"J": (8.0, 12)}, "J must be"),
-        ({"Q": 4}, "one entry per layer"),
+        ({"Q": (4, 1, 1)}, "one entry per layer"),
         ({"epsilon": 2}, "epsilon"),
         ({"fmin": 100}, "need a sample_rate"),
         ({"sample_rate": 8000, "fmin": 5000}, "no filter is centred"),

@@ -2,9 +2,11 @@
 
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy.fft
 
 from fourierscat.core.locks import cached_property
 from fourierscat.core.samples import Array
@@ -12,20 +14,52 @@ from fourierscat.core.samples import Array
 #: A NumPy array or a PyTorch tensor. Its first axis runs over a batch of single-channel signals.
 Values: TypeAlias = Any
 
+_LARGEST_KEPT = 2**18  # bytes
+
 
 def namespace(values: Values) -> Any:
     return np if isinstance(values, np.ndarray) else sys.modules["torch"]
 
 
+def fft_for(values: Values) -> Any:
+    return scipy.fft if isinstance(values, np.ndarray) else namespace(values).fft
+
+
 def like(values: Values, constants: Array) -> Values:
-    """Put `constants` where `values` are."""
-    return namespace(values).asarray(constants, device=values.device)
+    """Put `constants` where `values` are. They must not be written to."""
+    if isinstance(values, np.ndarray):
+        return constants
+    if constants.nbytes > _LARGEST_KEPT:
+        return sys.modules["torch"].tensor(np.array(constants), device=values.device)
+    return _on_device(constants.tobytes(), constants.dtype.str, constants.shape, values.device)
 
 
-def zeros(values: Values, *shape: int) -> Values:
-    """Return float64 zeros of `shape` for each signal of `values`."""
+@lru_cache(maxsize=512)
+def _on_device(data: bytes, dtype: str, shape: tuple[int, ...], device: Any) -> Values:
+    """Each copy to a device waits for all work before it, so the latest constants stay there."""
+    torch = sys.modules["torch"]
+    with torch.inference_mode(False):
+        return torch.tensor(np.frombuffer(data, dtype).reshape(shape), device=device)
+
+
+def like_in_precision(values: Values, constants: Array) -> Values:
+    """Do as `like` does, for numbers that are not to raise the precision of `values`."""
+    if values.real.itemsize == 4:
+        constants = constants.astype(np.complex64 if np.iscomplexobj(constants) else np.float32)
+    return like(values, constants)
+
+
+def zeros(values: Values, *shape: int, dtype: str = "float64") -> Values:
+    """Return zeros of `shape` for each signal of `values`."""
     xp = namespace(values)
-    return xp.zeros((len(values), *shape), dtype=xp.float64, device=values.device)
+    return xp.zeros((len(values), *shape), dtype=getattr(xp, dtype), device=values.device)
+
+
+def as_dtype(values: Values, dtype: Any) -> Values:
+    """`dtype` is a name, or that of other values of the same kind."""
+    if isinstance(values, np.ndarray):
+        return values.astype(dtype, copy=False)
+    return values.to(getattr(namespace(values), dtype) if isinstance(dtype, str) else dtype)
 
 
 def to_numpy(values: Values) -> Array:

@@ -9,6 +9,6 @@ def executor_for(device: str | None, dtype: str) -> Executor:
     if device is None:
         return CpuExecutor(dtype)
     import_extra("torch", "torch")
-    from fourierscat.fourier.execution.pytorch import TorchExecutor
+    from fourierscat.fourier.execution.pytorch.executor import TorchExecutor
 
     return TorchExecutor(device, dtype)

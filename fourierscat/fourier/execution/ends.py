@@ -32,7 +32,7 @@ def ends_of(segment: Segment) -> Array:
     has_children = len(network.layers) > 1
     if not (has_children and network.evens_out_ends and any(segment.holds_ends)):
         return np.zeros((2, 2, 0), np.result_type(network.dtype, 1j))
-    lost = lost_to_fade(segment.fade, network.power)
+    lost = lost_to_fade(segment.fade, network.exponent)
     inside = segment.lead + lost, segment.lead + segment.n_samples - lost
     spread = segment.rate_ratio / min(layer.widths[-1] for layer in network.layers[1:])
     return _ends(segment.length, inside, segment.fade, spread, segment.holds_ends, network.dtype)

@@ -1,6 +1,7 @@
 """What an executor of plans does."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
 from fourierscat.core.samples import Array
@@ -16,18 +17,27 @@ class Outputs(NamedTuple):
     """
 
     invariants: Any  # (signals, steps), by name
-    beyond: Values  # (signals, steps): the variance past the bins of `spectra`
+    sizes: Values  # (signals, steps): what the low bins are to be multiplied by
+    low_bins: Values  # (signals, smoothed steps, bins): times phi, in the working precision
+    residuals: Values  # (signals, steps): the mean square of what phi leaves
     frames: Values  # (signals, framed steps, frames): integrals between successive edges
     bands: Values
     spectra: Values
 
 
 class Executor(Protocol):
-    #: Samples to take at once.
-    batch_samples: int
+    #: A signal up to about this long is not cut into blocks.
+    block_samples: int
 
-    def load(self, samples: Array) -> Values:
-        """Take `(signals, time)` samples to where this executor works."""
+    @property
+    def batch_samples(self) -> int:
+        """Samples to take at once."""
+
+    def in_use(self) -> AbstractContextManager[None]:
+        """Return the context in which to work, so that a device's own errors become ours."""
+
+    def load(self, chunks: Iterable[Array]) -> Iterator[Values]:
+        """Take `(signals, time)` chunks to where this executor works."""
 
     def moments(self, samples: Values) -> tuple[Values, Values]:
         """Return each signal's mean and variance, exact for a constant."""
@@ -38,8 +48,10 @@ class Executor(Protocol):
     def waveform(self, spectrum: Values, length: int) -> Values:
         """Invert a real FFT, of which only the first bins may be given."""
 
-    def cascade(self, segment: Segment, spectrum: Values, n_threads: int) -> Outputs:
-        """Filter, square and measure along every path of the segment's plan."""
+    def cascade(
+        self, segments: Sequence[Segment], spectra: Sequence[Values], n_threads: int
+    ) -> list[Outputs]:
+        """Filter, square and measure along every path of the plan that the segments share."""
 
 
 class Walk(Protocol):

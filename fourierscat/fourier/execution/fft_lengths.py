@@ -83,3 +83,8 @@ def count_rows(length: int) -> int:
 def signal_length(at_least: float) -> int:
     """Round up to one of a few lengths per octave, so that clips of many lengths share plans."""
     return int(_SIGNAL_LENGTHS[np.searchsorted(_SIGNAL_LENGTHS, int(np.ceil(at_least)))])
+
+
+def is_smooth(length: int) -> bool:
+    """Whether a length has no prime factor over 7."""
+    return 210**40 % length == 0

@@ -25,17 +25,23 @@ STEP = np.dtype(
         ("start", "i8"),  # the support, in bins of the parent's spectrum
         ("count", "i8"),
         ("weights_at", "i8"),
+        ("first_band", "i8"),  # of a joint path: the first of the steps whose envelopes it mixes
+        ("n_bands", "i8"),
+        ("taps_at", "i8"),
+        ("envelope_at", "i8"),  # of a step that is mixed: where its spectrum waits
         ("grid", "i8"),  # points at which the envelope is evaluated
         ("coarse_grid", "i8"),  # enough for a band whose two ends are not both loud
         ("bins", "i8"),  # bins of the envelope's spectrum that hold anything
         ("band_at", "i8"),
         ("spectrum_at", "i8"),
-        ("spectrum_bins", "i8"),
+        ("smooth_at", "i8"),
         ("frames_at", "i8"),
         ("ramp", "f8"),  # half the crossfade between two blocks, in samples
         ("blur", "f8"),  # the deviation of the Gaussian that smears a step, times a bin's width
         ("wanted", WANTED),
         ("has_children", "?"),
+        ("is_mixed", "?"),
+        ("mirrors_previous", "?"),  # its ripple is the conjugate of the last step's
         ("needs_spectrum", "?"),
         ("needs_time_order", "?"),
         ("needs_envelope", "?"),  # for more than the mean of a power, which Parseval gives
@@ -60,10 +66,12 @@ class Plan:
     """The steps of a tier, for a buffer of `length` samples."""
 
     length: int
-    power: bool
+    exponent: float
     dtype: str
     steps: Array
     weights: Array
+    taps: Array  # of the ripples
+    high_pass: Array  # (orders from 0, bins): 1 less phi, as far as any phi reaches
 
     @cached_property
     def n_band_bins(self) -> int:
@@ -71,7 +79,15 @@ class Plan:
 
     @cached_property
     def n_spectrum_bins(self) -> int:
-        return int(self.steps["spectrum_bins"].sum())
+        return int(self.steps["bins"][self.steps["wanted"]["spectrum"]].sum())
+
+    @cached_property
+    def n_mixed_bins(self) -> int:
+        return int(self.steps["bins"][self.steps["is_mixed"]].sum())
+
+    @cached_property
+    def n_smoothed(self) -> int:
+        return int(self.steps["wanted"]["smooth"].sum())
 
     @cached_property
     def n_framed(self) -> int:
@@ -83,12 +99,13 @@ class Plan:
         steps = self.steps
         grid = steps["coarse_grid"]
         fft = 2 * grid * np.log2(grid)
-        is_squared = steps["needs_envelope"] | steps["wanted"]["band"] | (not self.power)
+        is_squared = steps["needs_envelope"] | steps["wanted"]["band"] | (self.exponent != 2)
         filtering = 4 * steps["count"].sum()
+        mixing = 4 * (steps["count"] * steps["n_bands"])[~steps["mirrors_previous"]].sum()
         squaring = (fft + 3 * grid)[is_squared].sum()
         transforming = fft[steps["needs_spectrum"]].sum() / 2
         first_fft = self.length * math.log2(max(self.length, 1))
-        return float(first_fft + filtering + squaring + transforming)
+        return float(first_fft + filtering + mixing + squaring + transforming)
 
 
 def count_arithmetic(request: Request, n_samples: int) -> float:
@@ -125,8 +142,20 @@ def make_plan(tier: Tier, length: int, rate_ratio: float) -> Plan:
     steps["wanted"] = tier.wanted
     steps["has_children"][network.parent[tier.paths]] = True
     steps = steps[tier.paths]
-    _plan_outputs(steps, tier.request, bin_width)
-    return Plan(length, network.power, network.dtype, steps, np.concatenate(weights))
+    taps = np.zeros(0) if network.ripples is None else _plan_mixing(steps, tier, step_of_path)
+    _plan_outputs(steps)
+    high_pass = np.zeros((len(network.layers) + 1, 0))
+    if tier.request.averaging:
+        high_pass = tier.request.averaging.high_pass(bin_width)
+    return Plan(
+        length,
+        network.exponent,
+        network.dtype,
+        steps,
+        np.concatenate(weights),
+        taps.astype(np.result_type(network.dtype, 1j)),
+        high_pass.astype(network.dtype),
+    )
 
 
 def _plan_layer(steps: Array, tier: Tier, depth: int, bin_width: float, weights_at: int) -> Array:
@@ -137,7 +166,9 @@ def _plan_layer(steps: Array, tier: Tier, depth: int, bin_width: float, weights_
     paths = np.flatnonzero(network.order == depth + 1)
     filters = network.filters[paths, depth]
     starts, counts = layer.supports(bin_width, steps["bins"][0] - 1)
-    count = np.clip(steps["bins"][network.parent[paths]] - starts[filters], 0, counts[filters])
+    bounds = np.stack(network.parents, axis=1)[paths].ravel()
+    parent_bins = np.maximum.reduceat(steps["bins"], bounds)[::2]
+    count = np.clip(parent_bins - starts[filters], 0, counts[filters])
     grid = _grids(request, depth, count, bin_width, steps["grid"][0])
     steps["start"][paths] = starts[filters]
     steps["count"][paths] = count
@@ -152,27 +183,46 @@ def _plan_layer(steps: Array, tier: Tier, depth: int, bin_width: float, weights_
     np.maximum.at(longest, filters, count)
     visited = tier.paths[network.order[tier.paths] == depth + 1]
     longest[np.bincount(network.filters[visited, depth], minlength=len(counts)) == 0] = 0
-    steps["weights_at"][paths] = weights_at + _offsets(longest)[filters]
+    steps["weights_at"][paths] = weights_at + offsets(longest)[filters]
     return layer.weights(bin_width, starts, longest, network.dtype)
 
 
-def _plan_outputs(steps: Array, request: Request, bin_width: float) -> None:
+def _plan_mixing(steps: Array, tier: Tier, step_of_path: Array) -> Array:
+    """Fill in which bands each joint step mixes, and return the taps that weigh them."""
+    network = tier.request.network
+    assert network.ripples is not None
+    joint = steps[np.count_nonzero(steps["order"] == 1) :]
+    paths = tier.paths[steps["order"] == 2]
+    begin, end = (bound[paths] for bound in network.parents)
+    ripple = network.ripple[paths]
+    joint["first_band"] = step_of_path[begin]
+    joint["n_bands"] = end - begin
+    joint["taps_at"] = network.ripples.middles[ripple] + begin - network.parent[paths]
+    joint["parent_grid"] = 1  # the bands wait as Fourier series
+    joint["mirrors_previous"][1:] = (np.diff(paths) == 1) & (network.sweeps[paths[1:]] < 0)
+    steps["is_mixed"] = steps["has_children"] = network.are_parents_of(paths)[tier.paths]
+    steps["envelope_at"] = offsets(np.where(steps["is_mixed"], steps["bins"], 0))
+    return network.ripples.taps
+
+
+def _plan_outputs(steps: Array) -> None:
     """Fill in what each step must compute, and where its results go."""
     wanted = steps["wanted"]
-    steps["needs_spectrum"] = steps["has_children"] | wanted["spectrum"]
+    steps["needs_spectrum"] = steps["has_children"]
+    for name in "spectrum", "smooth", "residual":
+        steps["needs_spectrum"] |= wanted[name]
     for name in "frames", *OTHER_INVARIANTS:
         steps["needs_time_order"] |= wanted[name]
     steps["needs_envelope"] = (
         wanted["dispersion"] | steps["needs_spectrum"] | steps["needs_time_order"]
     )
-    n_kept = int(request.averaging.reach / bin_width) + 1 if request.averaging else steps["bins"]
-    steps["spectrum_bins"] = np.where(wanted["spectrum"], n_kept, 0)
-    steps["spectrum_at"] = _offsets(steps["spectrum_bins"])
-    steps["band_at"] = _offsets(np.where(wanted["band"], steps["count"], 0))
-    steps["frames_at"] = _offsets(wanted["frames"])
+    steps["spectrum_at"] = offsets(np.where(wanted["spectrum"], steps["bins"], 0))
+    steps["smooth_at"] = offsets(wanted["smooth"])
+    steps["band_at"] = offsets(np.where(wanted["band"], steps["count"], 0))
+    steps["frames_at"] = offsets(wanted["frames"])
 
 
-def _offsets(sizes: Array) -> Array:
+def offsets(sizes: Array) -> Array:
     return np.cumsum(sizes) - sizes
 
 
@@ -196,11 +246,9 @@ def _grids(request: Request, depth: int, count: Array, bin_width: float, length:
 def _bins_heard(network: Network, depth: int, bin_width: float, length: int) -> Array:
     """Return, for each path of one layer, the bins of its envelope that its children listen to."""
     below = network.layers[depth + 1]
-    children = np.flatnonzero(network.order == depth + 2)
     audible = np.minimum((below.centres + _AUDIBLE_WIDTHS * below.widths) / bin_width, length)
-    heard = np.zeros(len(network))
-    np.maximum.at(heard, network.parent[children], audible[network.filters[children, depth + 1]])
-    return heard[network.order == depth + 1].astype(int)
+    first_child = network.first_children[depth][network.filters[network.order == depth + 1, depth]]
+    return np.append(audible, 0)[first_child].astype(int)
 
 
 def _coarse_grids(request: Request, filters: Array, count: Array, bin_width: float) -> Array:

@@ -1,26 +1,25 @@
 """From the outputs of each segment to the invariants of the whole signal."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
 
 from fourierscat.core.samples import Array
-from fourierscat.fourier.averaging import Averaging
 from fourierscat.fourier.execution.arrays import (
     Level,
     Moments,
     Values,
+    as_dtype,
     like,
     namespace,
     nonzero_or_one,
-    one_sided_power,
     zeros,
 )
 from fourierscat.fourier.execution.executor import Outputs
-from fourierscat.fourier.execution.plan import last_bin
+from fourierscat.fourier.execution.local import LocalPart, local_parts
 from fourierscat.fourier.execution.request import Request, Tier
 from fourierscat.fourier.execution.segments import Segment, fade_length, lost_to_fade
 from fourierscat.fourier.invariants import INVARIANTS
@@ -29,6 +28,7 @@ from fourierscat.fourier.paths import GAP_SPREADS
 # In spreads of a path and of its parent, fitted on white noise.
 _LOST_SPREADS = 0.25
 _LOST_PARENT_SPREADS = 0.55
+_HIGHEST_FLOAT32_DEGREE = 4  # of a path whose frames stay in range, down to their own rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Piece:
     unit: Values
     outputs: Outputs
     level_in_band: Level | None
-    order_zero: tuple[Values, Values] | None  # the signal's low bins, and its variance above them
+    local: list[LocalPart]
 
     @classmethod
     def of(
@@ -51,11 +51,10 @@ class Piece:
         outputs: Outputs,
         level_in_band: Level | None,
     ) -> "Piece":
-        averaging = segment.tier.request.averaging
-        order_zero = None
-        if averaging is not None and segment.is_of_first_tier:
-            order_zero = _split_spectrum(spectrum, segment, averaging.reach)
-        return cls(segment, segment.length, level.deviation, outputs, level_in_band, order_zero)
+        local = []
+        if segment.tier.request.averaging is not None:
+            local = local_parts(segment, spectrum, level, outputs)
+        return cls(segment, segment.length, level.deviation, outputs, level_in_band, local)
 
     def invariants_after(self, gain: Values) -> dict[str, Values]:
         """Return the invariants that each signal would give if it were multiplied by its `gain`."""
@@ -84,7 +83,7 @@ class Piece:
         if level is not None and other.level_in_band is not None:
             level = level.followed_by(other.level_in_band)
         outputs = other.outputs._replace(invariants=pooled)
-        return Piece(other.segment, moments.count, unit, outputs, level, None)
+        return Piece(other.segment, moments.count, unit, outputs, level, [])
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +105,11 @@ class Measures:
 def pool(pieces: Iterable[Piece]) -> Measures:
     by_tier: dict[Tier, Piece] = {}
     framed = []
+    local = []
     for piece in pieces:
         tier = piece.segment.tier
         by_tier[tier] = by_tier[tier].followed_by(piece) if tier in by_tier else piece
+        local += piece.local
         if piece.outputs.frames.shape[1]:
             framed.append((piece.segment, piece.unit, piece.outputs.frames))
 
@@ -117,13 +118,14 @@ def pool(pieces: Iterable[Piece]) -> Measures:
     level = _level_of_signal(totals[0])
     invariants = {name: zeros(level.mean, len(request.network), 1) for name in request.invariants}
     for total in totals:
-        paths = like(level.mean, total.segment.tier.paths)
+        steps = total.segment.tier.own_steps
+        paths = like(level.mean, total.segment.tier.paths[steps])
         is_at_unit_rms = total.segment.is_whole and totals[0].level_in_band is None
         for name, values in _over_the_signal(total, level, is_at_unit_rms).items():
-            invariants[name][:, :, 0][:, paths] = values
+            invariants[name][:, :, 0][:, paths] = values[:, like(values, steps)]
     mean = invariants["mean"][:, :, 0]
     if request.averaging is not None:
-        invariants |= _local_moments(totals, level, request.averaging)
+        invariants |= _local_moments(local, by_tier, level)
     frames = _join_frames(framed, level) if framed else zeros(level.mean, 0, 1)
     return Measures(request, piece.segment.rate_ratio, level, invariants, mean, frames, totals)
 
@@ -155,7 +157,7 @@ def _over_the_signal(total: Piece, level: Level, is_at_unit_rms: bool) -> dict[s
         values = total.invariants_after(gain_to_unit_rms(total.unit, level))
     mean = values["mean"]
     # Silence is added or taken away until the count is the response's length.
-    lengths = _response_lengths(tier, level.count, rate_ratio, total.n_buffered)
+    lengths = _response_lengths(total, level.count, tier.paths)
     share = like(mean, total.n_buffered / lengths)
     values["dispersion"] = (share * (values["dispersion"] + (1 - share) * mean**2)).clip(min=0)
     if tier.request.network.evens_out_ends:
@@ -164,11 +166,11 @@ def _over_the_signal(total: Piece, level: Level, is_at_unit_rms: bool) -> dict[s
     return values
 
 
-def _response_lengths(tier: Tier, n_samples: int, rate_ratio: float, buffered: int) -> Array:
+def _response_lengths(total: Piece, n_samples: int, paths: Array) -> Array:
     """Return how long each path's response lasts, which is the time over which V is taken."""
-    network = tier.request.network
-    gap = 0 if network.periodic else GAP_SPREADS
-    return np.minimum(n_samples + gap * rate_ratio * network.spread[tier.paths], buffered)
+    network = total.segment.network
+    gap = 0 if network.periodic else GAP_SPREADS * total.segment.rate_ratio
+    return np.minimum(n_samples + gap * network.spread[paths], total.n_buffered)
 
 
 @lru_cache(maxsize=64)
@@ -177,59 +179,46 @@ def _steady_lengths(tier: Tier, n_samples: int, rate_ratio: float) -> Array:
     network = tier.request.network
     paths = tier.paths
     fade = fade_length(network, n_samples, rate_ratio)
-    length = n_samples - 2 * lost_to_fade(fade, network.power)
+    length = n_samples - 2 * lost_to_fade(fade, network.exponent)
     spread = rate_ratio * network.spread
     if not network.power:  # smearing an end keeps a power's sum, but adds to that of its root
-        return length + spread[paths]
+        return length + (2 - network.exponent) * spread[paths]
     # Past the first layer, smeared and evened ends both hold less of an envelope's fluctuations.
     lost = _LOST_PARENT_SPREADS * spread[network.parent[paths]] + _LOST_SPREADS * spread[paths]
     return np.maximum(length - np.where(network.order[paths] > 1, lost, 0), length / 2)
 
 
-def _split_spectrum(spectrum: Values, segment: Segment, reach: float) -> tuple[Values, Values]:
-    """Return a signal's series up to `reach`, and its variance above that, as a path's are."""
-    length = segment.length
-    n_bins = last_bin(length, segment.rate_ratio) + 1
-    n_low = min(int(reach * length / (2 * math.pi * segment.rate_ratio)) + 1, n_bins)
-    low = spectrum[:, :n_low] * like(spectrum, np.array([1 / length]))
-    above = one_sided_power(spectrum[:, n_low:n_bins], n_low, length) / length**2
-    return low[:, None], above[:, None]
+def _local_moments(
+    parts: list[LocalPart], totals: dict[Tier, Piece], level: Level
+) -> dict[str, Values]:
+    """Return S in frames, and V by equation 26. The signal's mean is not in order 0.
 
+    `parts` is emptied.
+    """
+    network = parts[0].segment.network
+    averaging = parts[0].segment.tier.request.averaging
+    assert averaging is not None
+    n_frames = averaging.count_frames(level.count / parts[0].segment.rate_ratio)
+    is_in_range = network.degree.max() <= _HIGHEST_FLOAT32_DEGREE
+    dtype = network.dtype if is_in_range else "float64"
+    smooth = zeros(level.mean, len(network), n_frames, dtype=dtype)
+    dispersion = zeros(level.mean, len(network))
+    while parts:
+        part = parts.pop()
+        gain = gain_to_unit_rms(part.level.deviation, level)[:, None]
+        sizes = part.sizes * gain ** like(gain, network.degree[part.smoothed_paths])
+        frames = as_dtype(part.frames, dtype) * as_dtype(sizes, dtype)[:, :, None]
+        if 0 in part.smoothed_paths:  # each block was centred on a mean of its own
+            offset = gain_to_unit_rms(part.level.mean - level.mean, level)
+            frames = frames + as_dtype(offset, dtype)[:, None, None]
+        own_frames = slice(part.first_frame, part.first_frame + frames.shape[2])
+        smooth[:, like(gain, part.smoothed_paths), own_frames] = frames
 
-def _local_moments(totals: list[Piece], level: Level, averaging: Averaging) -> dict[str, Values]:
-    """Return S in frames, and V by equation 26. The signal's mean is not in order 0."""
-    network = totals[0].segment.network
-    rate_ratio = totals[0].segment.rate_ratio
-    n_frames = averaging.count_frames(level.count / rate_ratio)
-    smooth = zeros(level.mean, len(network), n_frames)
-    dispersion = zeros(level.mean, len(network), 1)
-    for total in totals:
-        length = total.segment.length
-        gain = gain_to_unit_rms(total.unit, level)[:, None]
-        for paths, bins, beyond, lasting in _low_bins(total, level.count):
-            frames, residual = averaging.smooth(
-                bins, network.order[paths], length, rate_ratio, n_frames
-            )
-            size = gain ** like(gain, network.degree[paths])
-            where = like(gain, paths)
-            smooth[:, where] = frames * size[:, :, None]
-            variance = (residual + beyond) * size**2 * like(gain, length / lasting)
-            dispersion[:, where] = variance[:, :, None]
-    return {"mean": smooth, "dispersion": dispersion}
-
-
-def _low_bins(total: Piece, n_samples: int) -> Iterator[tuple[Array, Values, Values, Array]]:
-    """Yield paths, their envelopes' low bins, their variance above those, and their lengths."""
-    segment = total.segment
-    tier = segment.tier
-    is_smoothed = tier.wanted["spectrum"][tier.paths]
-    if is_smoothed.any():
-        bins = total.outputs.spectra.reshape(len(total.unit), int(is_smoothed.sum()), -1)
-        beyond = total.outputs.beyond[:, like(total.unit, is_smoothed)]
-        lengths = _response_lengths(tier, n_samples, segment.rate_ratio, segment.length)
-        yield tier.paths[is_smoothed], bins, beyond, lengths[is_smoothed]
-    if total.order_zero is not None:
-        yield np.zeros(1, int), *total.order_zero, np.array([n_samples])
+        paths = part.residual_paths
+        lengths = _response_lengths(totals[part.segment.tier], level.count, paths)
+        sizes = gain ** like(gain, 2 * network.degree[paths])
+        dispersion[:, like(gain, paths)] += part.residuals * sizes / like(gain, lengths)
+    return {"mean": smooth, "dispersion": dispersion[:, :, None]}
 
 
 def _join_frames(parts: list[tuple[Segment, Values, Values]], level: Level) -> Values:

@@ -10,8 +10,11 @@ from fourierscat.fourier.averaging import Averaging
 from fourierscat.fourier.invariants import INVARIANTS, MOMENTS, OTHER_INVARIANTS
 from fourierscat.fourier.paths import Network
 
-#: Beside the invariants: a path's mean in frames, and its bins before and after the nonlinearity.
-WANTED = np.dtype([(name, bool) for name in (*INVARIANTS, "frames", "band", "spectrum")])
+#: Beside the invariants: a path's mean in frames, its bins before and after the nonlinearity, and
+#: under local averaging, what phi keeps of its envelope and what phi leaves.
+WANTED = np.dtype(
+    [(name, bool) for name in (*INVARIANTS, "frames", "band", "spectrum", "smooth", "residual")]
+)
 _NOTHING = np.zeros((), WANTED)
 
 _SLOW_TIER_WIDTH = 1 / 32  # of the widest filter: narrower ones do 3 % of the work between them
@@ -33,7 +36,7 @@ class Request:
     wanted: Array
     _: KW_ONLY
     allows_coarse_grids: bool = False  # whether the last layer may try a smaller grid first
-    averaging: Averaging | None = None  # each spectrum then stops where phi does
+    averaging: Averaging | None = None
     frame_length: float | None = None
     needs_absolute_sum: bool = False
     needs_level: bool = True  # if not, results are at some level that is the same for all paths
@@ -58,13 +61,14 @@ class Request:
     def keeps_whole(self) -> bool:
         """Whether blocks must not be used. Bins cannot be pooled, nor periodic edges."""
         has_bins = self.wanted["band"].any() or self.wanted["spectrum"].any()
-        return bool(has_bins or self.averaging or self.network.periodic)
+        return bool(has_bins or self.network.periodic)
 
     @cached_property
     def tiers(self) -> tuple["Tier", ...]:
         """The narrowest first-layer filters go apart, to spare the others their long padding."""
         network = self.network
-        spread = np.hypot(network.spread, self.averaging.deviations.max() if self.averaging else 0)
+        widest_phi = self.averaging.deviations.max() if self.averaging else 0
+        spread = np.hypot(network.longest_spread, widest_phi)
         width = network.along_paths("widths")[:, 0]
         is_slow = width < _SLOW_TIER_WIDTH * width[1]
         is_worth_it = spread.max() >= _WORTH_A_TIER * spread[~is_slow].max()
@@ -91,9 +95,14 @@ class Tier:
         return self.request.network.walk_to(self.wanted != _NOTHING)
 
     @cached_property
+    def own_steps(self) -> Array:
+        """Those of the steps of which something is wanted. Another tier may answer for the rest."""
+        return np.flatnonzero(self.wanted[self.paths] != _NOTHING)
+
+    @cached_property
     def key(self) -> tuple:
         """What two tiers have in common if their plans are the same."""
         request = self.request
-        reach = request.averaging and request.averaging.reach
+        phi = request.averaging and request.averaging.deviations.tobytes()
         frame = request.frame_length if request.needs_only_frames else None
-        return request.network.key, self.wanted.tobytes(), request.allows_coarse_grids, reach, frame
+        return request.network.key, self.wanted.tobytes(), request.allows_coarse_grids, phi, frame

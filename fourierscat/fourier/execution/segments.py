@@ -11,7 +11,7 @@ from fourierscat.core.errors import InputError
 from fourierscat.core.limits import MAX_FFT_LENGTH
 from fourierscat.core.samples import Array
 from fourierscat.fourier.execution.arrays import Level, Values, namespace
-from fourierscat.fourier.execution.fft_lengths import signal_length
+from fourierscat.fourier.execution.fft_lengths import is_smooth, signal_length
 from fourierscat.fourier.execution.request import Request, Tier
 from fourierscat.fourier.paths import GAP_SPREADS, Network
 from fourierscat.timeline.held import HeldSamples
@@ -19,7 +19,8 @@ from fourierscat.timeline.held import HeldSamples
 _MARGIN_SPREADS = 5
 _RINGING = 4096  # the top filter's edge at Nyquist rings for much longer than its spread
 _MARGINS_PER_BLOCK = 20
-_SHORTEST_BLOCK = 2**18
+SHORTEST_BLOCK = 2**18
+_SHORTEST_LOCAL_BLOCK = 2**20  # in blocks, V about a local S costs each path an FFT more
 _HOPS_HELD = 1.5  # half a hop stays in reserve, so that the last block is never mostly margin
 _FEWEST_FRAMES = 8  # for which it pays to pad to a whole number of them
 _FADE_SECONDS = 0.01
@@ -92,29 +93,37 @@ def fade_length(network: Network, n_samples: float, rate_ratio: float) -> float:
     return min(longest * rate_ratio, n_samples / _FADES_PER_CLIP)
 
 
-def lost_to_fade(fade: float, power: bool) -> float:
-    """Return how many samples' worth of a steady envelope one fade takes away."""
-    return fade * (5 / 8 if power else 1 / 2)
+def lost_to_fade(fade: float, exponent: float) -> float:
+    """Return how many samples' worth of a steady envelope one fade takes away.
+
+    That is 1/2 of it for a modulus, and 5/8 for a power.
+    """
+    kept = math.gamma(exponent + 0.5) / (math.sqrt(math.pi) * math.gamma(exponent + 1))
+    return fade * round(1 - kept, 12)
 
 
 def padded_length(tier: Tier, n_samples: int, rate_ratio: float) -> int:
     length = n_samples
     if not tier.request.network.periodic:
         gap = max(GAP_SPREADS * tier.spread * rate_ratio, _RINGING)
-        # Frames are cheapest if they divide the buffer.
-        hop = tier.request.averaging.hop if tier.request.averaging else 1
-        if rate_ratio != 1 or _FEWEST_FRAMES * hop >= n_samples:
-            hop = 1
-        length = hop * signal_length((n_samples + min(gap, n_samples)) / hop)
+        length = _buffer_length(tier, n_samples + min(gap, n_samples), n_samples, rate_ratio)
     _check_length(length)
     return length
+
+
+def _buffer_length(tier: Tier, at_least: float, n_samples: int, rate_ratio: float) -> int:
+    """Frames are cheapest if they divide the buffer."""
+    hop = tier.request.averaging.hop * rate_ratio if tier.request.averaging else 1
+    if hop % 1 or _FEWEST_FRAMES * hop >= n_samples or not is_smooth(int(hop)):
+        hop = 1
+    return int(hop) * signal_length(at_least / hop)
 
 
 def _check_length(length: int) -> None:
     if length > MAX_FFT_LENGTH:
         raise InputError(
             f"this signal needs an FFT of more than {MAX_FFT_LENGTH:,} points, which is the limit. "
-            "Periodic edges, local averaging and callables need the signal whole; cut it in windows"
+            "Periodic edges and callables need the signal whole; cut it in windows"
         )
 
 
@@ -122,13 +131,14 @@ def _margin(tier: Tier, rate_ratio: float) -> int:
     return max(math.ceil(_MARGIN_SPREADS * tier.spread * rate_ratio), _RINGING)
 
 
-def _block_length(margin: int) -> int:
-    return signal_length(max(_SHORTEST_BLOCK, _MARGINS_PER_BLOCK * margin))
+def _block_length(tier: Tier, margin: int, shortest: int, rate_ratio: float) -> int:
+    at_least = max(shortest, _MARGINS_PER_BLOCK * margin)
+    return _buffer_length(tier, at_least, at_least, rate_ratio)
 
 
 def longest_buffer(tier: Tier) -> int:
     """Return about the most samples that a tier takes at once when it works in blocks."""
-    return int(_HOPS_HELD * _block_length(_margin(tier, 1.0)))
+    return int(_HOPS_HELD * _block_length(tier, _margin(tier, 1.0), SHORTEST_BLOCK, 1.0))
 
 
 def cut(
@@ -136,6 +146,7 @@ def cut(
     request: Request,
     rate_ratio: float,
     level_of: Callable[[Values], Level],
+    shortest_block: int,
 ) -> Iterator[tuple[Segment, Values]]:
     """Yield each tier's segments, with their samples, in one pass that holds only what is needed.
 
@@ -144,11 +155,15 @@ def cut(
     held = HeldSamples(lambda parts, axis: namespace(parts[0]).concat(parts, axis=axis))
     blocks: list[_Blocks] = []
     level = None
+    if request.averaging is not None:
+        shortest_block = max(shortest_block, _SHORTEST_LOCAL_BLOCK)
     for chunk in chunks:
         level = level_of(chunk) if level is None else level.followed_by(level_of(chunk))
         held.append(chunk)
-        if held.end > _SHORTEST_BLOCK and not request.keeps_whole:
-            blocks = blocks or [_Blocks(tier, rate_ratio, held) for tier in request.tiers]
+        if held.end > shortest_block and not request.keeps_whole:
+            blocks = blocks or [
+                _Blocks(tier, rate_ratio, held, shortest_block) for tier in request.tiers
+            ]
             for each in blocks:
                 yield from each.inner_blocks()
             held.drop_before(min(each.first_needed for each in blocks))
@@ -171,14 +186,14 @@ def cut(
 class _Blocks:
     """One tier's blocks. Their interiors tile the signal, and the silence that it rings into."""
 
-    def __init__(self, tier: Tier, rate_ratio: float, held: HeldSamples) -> None:
+    def __init__(self, tier: Tier, rate_ratio: float, held: HeldSamples, shortest: int) -> None:
         self.tier = tier
         self._rate_ratio = rate_ratio
         self._held = held
         self._fade = fade_length(tier.request.network, math.inf, rate_ratio)
         self._overhang = math.ceil(GAP_SPREADS * tier.spread * rate_ratio)
         self._margin = _margin(tier, rate_ratio) + math.ceil(self._fade)
-        self._hop = _block_length(self._margin) - 2 * self._margin
+        self._hop = _block_length(tier, self._margin, shortest, rate_ratio) - 2 * self._margin
         self._begin = -self._overhang  # of the next block's interior
         self._first: tuple[Segment, Values] | None = None
 
@@ -210,11 +225,12 @@ class _Blocks:
         origin = self.first_needed
         self._begin = end
         samples = self._held.between(max(origin, 0), min(end + self._margin, self._held.end))
+        span = end + self._margin - origin
         segment = Segment(
             self.tier,
             self._rate_ratio,
             n_samples=samples.shape[1],
-            length=signal_length(end + self._margin - origin),
+            length=_buffer_length(self.tier, span, span, self._rate_ratio),
             fade=self._fade,
             lead=max(-origin, 0),
             origin=origin,

@@ -3,14 +3,15 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
+from fourierscat.core.sources import Source
 from fourierscat.core.threads import count_threads
 from fourierscat.core.version import __version__
 from fourierscat.io.audio import AudioFile
@@ -21,11 +22,21 @@ from fourierscat.jobs.runner.journal import Finished, Journal, open_journal, sta
 
 _BYTES_PER_TASK = 2**19  # small files go out together, or handing them over would cost the most
 _FILES_PER_TASK = 16
+_FILES_PER_BATCH = 128
+_BYTES_PER_VALUE = 2  # as most recorders store them
 _FILES_PER_PROBE = 64
 _LONG_SHARE = 0.7  # of a thread's fair share: a longer file gets all of its rank's threads
 
 #: Takes an open file and a thread count, and yields arrays of records.
 Process = Callable[[AudioFile, int], Iterable[Array]]
+
+
+class Together(NamedTuple):
+    """How to process short files in batches, for a device."""
+
+    hold: Callable[[AudioFile], Source | None]  # reads one into memory, unless it is long
+    process: Callable[[list[Source]], list[Array]]  # gives each one's records
+    n_values: int  # in a batch
 
 
 class Batch:
@@ -75,7 +86,7 @@ class Batch:
     def first_readable(self) -> Path | None:
         return self._ranks.on_leader(lambda: next((f.path for f in _readable(self.files)), None))
 
-    def run(self, process: Process, fingerprint: str) -> None:
+    def run(self, process: Process, fingerprint: str, together: Together | None = None) -> None:
         """Process the files whose results, under these settings, are not already in the journal."""
         from tqdm import tqdm
 
@@ -98,7 +109,10 @@ class Batch:
         def work(task: tuple[list[str], bool]) -> Iterator[list[tuple[str, Any]]]:
             files, is_long = task
             reports: list[tuple[str, Any]] = []
-            for file in files:
+            if together is not None and len(files) > 1:
+                reports = list(_reports_together(files, together))
+            done = {file for file, _ in reports}
+            for file in (each for each in files if each not in done):
                 for report in _reports(file, process, self._n_threads if is_long else 1):
                     reports.append((file, report))
                     if len(reports) > 2 * len(files):
@@ -120,17 +134,24 @@ class Batch:
                 bar.update()
 
         with bar:
-            self._ranks.farm_out(work, self._tasks(todo, sizes), record, self._n_threads)
+            self._ranks.farm_out(work, self._tasks(todo, sizes, together), record, self._n_threads)
 
-    def _tasks(self, files: list[str], sizes: Array) -> Iterator[tuple[list[str], bool]]:
+    def _tasks(
+        self, files: list[str], sizes: Array, together: Together | None
+    ) -> Iterator[tuple[list[str], bool]]:
         """Yield the longest files first, so that none is left running alone at the end."""
         fair_share = sizes.sum() / (self._n_threads * self._ranks.size)
+        most_bytes = min(_BYTES_PER_TASK, fair_share / 4)
+        most_files = _FILES_PER_TASK
+        if together is not None:
+            most_bytes = min(_BYTES_PER_VALUE * together.n_values, sizes.sum() / self._ranks.size)
+            most_files = _FILES_PER_BATCH
         task = []
         n_bytes = 0
         for index in np.argsort(-sizes, kind="stable"):
             task.append(files[index])
             n_bytes += sizes[index]
-            if n_bytes >= min(_BYTES_PER_TASK, fair_share / 4) or len(task) == _FILES_PER_TASK:
+            if n_bytes >= most_bytes or len(task) == most_files:
                 yield task, bool(sizes[index] > max(_LONG_SHARE * fair_share, _BYTES_PER_TASK))
                 task = []
                 n_bytes = 0
@@ -199,15 +220,39 @@ def _reports(file: str, process: Process, n_threads: int) -> Iterator[Any]:
     try:
         with AudioFile(file) as audio:
             yield from enumerate(records.tobytes() for records in process(audio, n_threads))
-        duration = audio.n_samples / audio.rate
-        yield Finished(
-            stamp,
-            duration,
-            audio.rate,
-            audio.time_expansion,
-            audio.problems,
-            audio.cautions,
-            audio.start_time,
-        )
+        yield _finished(audio, stamp)
     except Exception as error:  # whatever one file does, the others still get their turn
         yield failure_message(file, error)
+
+
+def _reports_together(files: list[str], together: Together) -> Iterator[tuple[str, Any]]:
+    """Yield the reports of those files that go through in batches. The rest are to go alone."""
+    held: list[tuple[str, Finished, Source]] = []
+    for file in files:
+        with suppress(Exception):
+            stamp = stamp_of(file)
+            with AudioFile(file) as audio:
+                source = together.hold(audio)
+            if source is not None:
+                held.append((file, _finished(audio, stamp), source))
+        is_full = sum(source.n_values for *_, source in held) >= together.n_values
+        if held and (is_full or file == files[-1]):
+            results: list[Array] = []
+            with suppress(Exception):
+                results = together.process([source for *_, source in held])
+            for (name, finished, _), records in zip(held, results):
+                yield name, (0, records.tobytes())
+                yield name, finished
+            held = []
+
+
+def _finished(audio: AudioFile, stamp: str) -> Finished:
+    return Finished(
+        stamp,
+        audio.n_samples / audio.rate,
+        audio.rate,
+        audio.time_expansion,
+        audio.problems,
+        audio.cautions,
+        audio.start_time,
+    )

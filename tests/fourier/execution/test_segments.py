@@ -5,10 +5,17 @@ from numpy.testing import assert_array_equal
 import fourierscat as fs
 from fourierscat.fourier.execution import segments
 from fourierscat.fourier.execution.arrays import Level
+from fourierscat.fourier.execution.devices import executor_for
 from tests.fourier.test_properties import features
 from tests.sounds import make_signal, write_wav
 
 SMALL = {"J": (5, 7), "Q": (4, 1)}
+
+
+def shorten_blocks(patch, device):
+    patch.setattr(type(executor_for(device, "float32")), "block_samples", 2**14)
+    patch.setattr(segments, "_SHORTEST_LOCAL_BLOCK", 2**14)
+    patch.setattr(segments, "_MARGINS_PER_BLOCK", 4)
 
 
 @pytest.mark.parametrize("n", [50_000, 900_000])
@@ -28,10 +35,9 @@ def test_blocks_match_one_fft(nonlinearity, monkeypatch, rng, device):
     options = SMALL | {"nonlinearity": nonlinearity, "device": device, "J": (7, 7)}
     options |= {"invariants": ("mean", "dispersion", "max"), "scaling": ("log", "floor")}
     with monkeypatch.context() as patch:
-        patch.setattr(segments, "_SHORTEST_BLOCK", 2**14)
-        patch.setattr(segments, "_MARGINS_PER_BLOCK", 4)
+        shorten_blocks(patch, device)
         request = fs.FourierScattering(**options).fit([x])._extractor.request
-        found = segments.cut([x[None]], request, 1.0, lambda _: Level(n, 0, 1))
+        found = segments.cut([x[None]], request, 1.0, lambda _: Level(n, 0, 1), 2**14)
         blocks = [segment for segment, _ in found if not any(segment.holds_ends)]
         assert len(blocks) > 5
         x[[block.origin + block.interior[0] for block in blocks]] += 300  # a click on every seam

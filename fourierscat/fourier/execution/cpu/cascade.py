@@ -25,6 +25,7 @@ from fourierscat.fourier.execution.cpu.reductions import (
     peak,
     sums_about,
 )
+from fourierscat.fourier.execution.cpu.smoothing import leave, residual_power, smooth
 from fourierscat.fourier.execution.cpu.split_fft import forward_split, in_time_order, inverse_row
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import SILENT_POWER
@@ -37,7 +38,9 @@ class Tree(NamedTuple):
 
     steps: Array
     weights: Array
-    power: bool
+    taps: Array
+    high_pass: Array
+    exponent: float
     grids: Array
     grid_choices: Array  # (steps, 2): which of `grids` to try first, and the exact one
     inverse_fft: int  # FFTW's entry points
@@ -66,6 +69,7 @@ class Scratch(NamedTuple):
     sizes: Array  # the same paths' true sizes, from order 0
     n_filled: Array  # one number: the bins of `band` that may not be zero
     alias_work: Array
+    envelopes: Array  # a row per signal, shared by all threads: the spectra that joint steps mix
 
 
 @compiled(allocates=False)
@@ -77,36 +81,50 @@ def cascade(
     scratch: Scratch,
     out: Outputs,
 ) -> None:
-    """Take each signal's spectrum through a `span` of steps, of which the first is of order 1.
+    """Take each signal's spectrum through a `span` of steps, of which the first is of order 1."""
+    for signal in range(len(signals)):
+        for number in range(span[0], span[1]):
+            order = tree.steps[number].order
+            parent = signals[signal] if order == 1 else scratch.spectra[order - 2]
+            parent_size = scratch.sizes[order - 1]
+            follow_path((signal, number), parent, parent_size, tree, extent, scratch, out)
+
+
+@compiled(inline=True)
+def follow_path(
+    at: tuple[int, int],
+    parent: Array,
+    parent_size: float,
+    tree: Tree,
+    extent: Extent,
+    scratch: Scratch,
+    out: Outputs,
+) -> None:
+    """Take one step, for one signal.
 
     Each envelope is brought to unit size before it is squared again, and its true size is carried
     in float64: an eighth power would leave the range of float32.
     """
-    for signal in range(len(signals)):
-        for number in range(span[0], span[1]):
-            step = tree.steps[number]
-            parent = signals[signal] if step.order == 1 else scratch.spectra[step.order - 2]
-            parent_size = scratch.sizes[step.order - 1]
-            scratch.sizes[step.order] = 0.0  # if it is silent, so are its children
-            if step.count == 0 or parent_size == 0:
-                continue
+    signal, number = at
+    step = tree.steps[number]
+    scratch.sizes[step.order] = 0.0  # if it is silent, so are its children
+    if step.count == 0 or parent_size == 0:
+        return
 
-            energy = _filter(step, parent, tree.weights, scratch)
-            if step.wanted.band:
-                _hand_back(scratch.band, step.count, parent_size, out.bands[signal, step.band_at :])
-            if energy < SILENT_POWER:
-                continue
-            size = (
-                energy * parent_size * parent_size
-                if tree.power
-                else math.sqrt(energy) * parent_size
-            )
-            scratch.sizes[step.order] = size
+    energy = _filter(step, parent, tree.weights, scratch)
+    if step.wanted.band:
+        _hand_back(scratch.band, step.count, parent_size, out.bands[signal, step.band_at :])
+    if energy < SILENT_POWER:
+        return
+    size = energy * parent_size * parent_size
+    if tree.exponent != 2:
+        size = (math.sqrt(energy) * parent_size) ** tree.exponent
+    scratch.sizes[step.order] = size
 
-            if tree.power and extent.is_whole and not step.needs_envelope:
-                out.invariants.mean[signal, number] = size  # by Parseval (equation 25)
-            else:
-                _follow_envelope((signal, number), energy, tree, extent, scratch, out)
+    if tree.exponent == 2 and extent.is_whole and not step.needs_envelope:
+        out.invariants.mean[at] = size  # by Parseval (equation 25)
+    else:
+        _follow_envelope(at, energy, tree, extent, scratch, out)
 
 
 @compiled(inline=True)
@@ -116,28 +134,41 @@ def _follow_envelope(
     """Square, transform and measure a band: on a coarse grid, unless that could alias."""
     signal, number = at
     step = tree.steps[number]
+    spectrum = scratch.spectra[step.order - 1]
+    is_local = step.wanted.smooth or step.wanted.residual
     for attempt in range(2):
         grid = tree.grids[tree.grid_choices[number, attempt]]
         mean, variance = _square(step, grid, energy, tree, extent, scratch)
         n_bins = _transform(step, grid, tree, scratch) if step.needs_spectrum else 0
-        beyond = _variance_beyond(step, grid, n_bins, scratch) if step.wanted.spectrum else variance
+        if is_local:
+            variance = residual_power(spectrum, n_bins, tree.high_pass[step.order]) / grid.n**2
         if grid.n == step.grid:
             break
         alias = worst_alias(scratch.band, step.count, grid.n, energy, scratch.alias_work)
-        if alias < _ALIAS_SHARE * (min(beyond, 1.0) if tree.power else 1.0):
+        if alias < _ALIAS_SHARE * (min(variance, 1.0) if tree.exponent == 2 else 1.0):
             break
-    if tree.power and extent.is_whole:
+    if tree.exponent == 2 and extent.is_whole:
         mean = 1.0  # exactly, by Parseval
     _measure(step, grid, at, (mean, variance), extent, scratch, out)
 
     size = scratch.sizes[step.order]
-    spectrum = scratch.spectra[step.order - 1]
     if step.wanted.spectrum:
-        n_kept = min(step.spectrum_bins, n_bins)
-        _hand_back(spectrum, n_kept, size / grid.n, out.spectra[signal, step.spectrum_at :])
-        out.beyond[at] = beyond * size * size
+        _hand_back(spectrum, n_bins, size / grid.n, out.spectra[signal, step.spectrum_at :])
+    if step.wanted.smooth:
+        low_bins = out.low_bins[signal, step.smooth_at]
+        smooth(spectrum, n_bins, tree.high_pass[step.order], 1 / grid.n, low_bins)
+        out.sizes[at] = size
+    if step.wanted.residual:
+        if not extent.is_whole and variance > 0:
+            variance *= _share_of_residual(step, grid, n_bins, variance, tree, extent, scratch)
+        out.residuals[at] = variance * size * size
     if step.has_children:
         remove_ends(spectrum, n_bins, extent.ends, step.blur)
+    if step.is_mixed:
+        waiting = scratch.envelopes[signal, 2 * step.envelope_at :]
+        to_series = spectrum.dtype.type(size / grid.n)
+        for i in range(2 * n_bins):
+            waiting[index(i)] = spectrum[index(i)] * to_series
 
 
 @compiled(reorder=True, inline=True)
@@ -159,10 +190,15 @@ def _filter(step: Any, parent: Array, weights: Array, scratch: Scratch) -> float
             band[index(2 * k + 1)] = imaginary
             run += real * real + imaginary * imaginary
         energy += run
-    for i in range(2 * count, 2 * scratch.n_filled[0]):
-        band[index(i)] = 0
-    scratch.n_filled[0] = count
+    _clear_past(count, scratch)
     return energy
+
+
+@compiled(inline=True)
+def _clear_past(count: int, scratch: Scratch) -> None:
+    for i in range(2 * count, 2 * scratch.n_filled[0]):
+        scratch.band[index(i)] = 0
+    scratch.n_filled[0] = count
 
 
 @compiled(inline=True)
@@ -175,22 +211,30 @@ def _square(
     """
     real = tree.weights.dtype.type
     keeps_envelope = step.needs_spectrum or step.needs_time_order
-    spacing = extent.length / grid.n
     first = second = 0.0
     for row in range(grid.rows):
         offset = row * grid.width if keeps_envelope else 0
         points = scratch.envelope[offset : offset + grid.width]
         inverse_row(grid, row, tree.inverse_fft, scratch.band, scratch.matrix, scratch.response)
-        _rectify(scratch.response, real(1 / energy), tree.power, points)
+        _rectify(scratch.response, real(1 / energy), tree.exponent, points)
         if extent.is_whole:
             sums = sums_about(points, 0, len(points), real(1))
         else:
-            begin = (extent.begin / spacing - row) / grid.rows
-            end = (extent.end / spacing - row) / grid.rows
-            sums = crossfaded_sums(points, begin, end, step.ramp / spacing / grid.rows)
+            sums = _sums_inside(points, step, grid, row, extent)
         first += sums[0]
         second += sums[1]
     return 1 + first / grid.n, second / grid.n - (first / grid.n) ** 2
+
+
+@compiled(inline=True)
+def _sums_inside(
+    points: Array, step: Any, grid: Any, row: int, extent: Extent
+) -> tuple[float, float]:
+    """Return the sums about 1 of a block's share of one row."""
+    spacing = extent.length / grid.n
+    begin = (extent.begin / spacing - row) / grid.rows
+    end = (extent.end / spacing - row) / grid.rows
+    return crossfaded_sums(points, begin, end, step.ramp / spacing / grid.rows)
 
 
 @compiled(inline=True)
@@ -238,21 +282,37 @@ def _transform(step: Any, grid: Any, tree: Tree, scratch: Scratch) -> int:
 
 
 @compiled(reorder=True, inline=True)
-def _rectify(response: Array, gain: Any, power: bool, out: Array) -> None:
+def _rectify(response: Array, gain: Any, exponent: float, out: Array) -> None:
+    is_modulus = exponent == 1
     for i in range(len(out)):
         real = response[index(2 * i)]
         imaginary = response[index(2 * i + 1)]
         squared = (real * real + imaginary * imaginary) * gain
-        out[index(i)] = squared if power else np.sqrt(squared)
+        out[index(i)] = np.sqrt(squared) if is_modulus else squared
+    if exponent != 1 and exponent != 2:
+        half = out.dtype.type(exponent / 2)
+        for i in range(len(out)):
+            out[index(i)] **= half
 
 
-@compiled(inline=True)
-def _variance_beyond(step: Any, grid: Any, n_bins: int, scratch: Scratch) -> float:
-    """Return the envelope's variance past the bins that are handed back (equation 28)."""
+@compiled()
+def _share_of_residual(
+    step: Any, grid: Any, n_bins: int, power: float, tree: Tree, extent: Extent, scratch: Scratch
+) -> float:
+    """Return how much of the `power` that phi leaves lies within a block's interior."""
     spectrum = scratch.spectra[step.order - 1]
-    n_kept = min(step.spectrum_bins, n_bins)
-    _, squares = sums_about(spectrum, 2 * n_kept, 2 * n_bins, spectrum.dtype.type(0))
-    return 2 * squares / grid.n**2
+    gain = 2 / (grid.n * math.sqrt(power))
+    leave(spectrum, n_bins, tree.high_pass[step.order], gain, scratch.band)
+    _clear_past(n_bins, scratch)
+    total = 0.0
+    for row in range(grid.rows):
+        inverse_row(grid, row, tree.inverse_fft, scratch.band, scratch.matrix, scratch.response)
+        points = scratch.envelope[: grid.width]
+        for i in range(grid.width):
+            points[index(i)] = scratch.response[index(2 * i)]
+        first, second = _sums_inside(points, step, grid, row, extent)
+        total += second + 2 * first + grid.width
+    return max(total, 0.0) / grid.n
 
 
 @compiled()

@@ -1,6 +1,8 @@
 """The default executor: it hands a plan, its FFTs and some memory to the compiled cascade."""
 
 from collections import namedtuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import lru_cache
 from itertools import pairwise
 from weakref import WeakKeyDictionary
@@ -19,11 +21,12 @@ from fourierscat.fourier.execution.cpu.buffers import (
 )
 from fourierscat.fourier.execution.cpu.cascade import Extent, Scratch, Tree, cascade
 from fourierscat.fourier.execution.cpu.fftw import Transform, entry_points
+from fourierscat.fourier.execution.cpu.mixing import joint_cascade
 from fourierscat.fourier.execution.cpu.split_fft import GRID, ROW_GAP, grid_of
 from fourierscat.fourier.execution.ends import ends_of
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import Plan, plan_for
-from fourierscat.fourier.execution.segments import Segment, fade_in
+from fourierscat.fourier.execution.segments import SHORTEST_BLOCK, Segment, fade_in
 from fourierscat.fourier.invariants import INVARIANTS
 
 _SHORTEST_THREADED = 2**15
@@ -35,13 +38,17 @@ ByInvariant = namedtuple("ByInvariant", list(INVARIANTS))  # type: ignore[misc]
 
 class CpuExecutor:
     batch_samples = 2**17
+    block_samples = SHORTEST_BLOCK
 
     def __init__(self, dtype: str) -> None:
         self.dtype = dtype
         self._complex = np.result_type(dtype, 1j)
 
-    def load(self, samples: Array) -> Array:
-        return as_floats(samples)
+    def in_use(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def load(self, chunks: Iterable[Array]) -> Iterator[Array]:
+        return map(as_floats, chunks)
 
     def moments(self, samples: Array) -> tuple[Array, Array]:
         mean, variance = np.empty((2, len(samples)))
@@ -49,7 +56,7 @@ class CpuExecutor:
         return mean, variance
 
     def transform(self, segment: Segment, samples: Array, level: Moments) -> Array:
-        """Return a view that holds until this thread's next call."""
+        """Return a view that holds until this thread's next call, so take one segment at a time."""
         length = segment.length
         fft = _signal_transform(length, self.dtype)
         out = thread_buffer("spectrum", len(samples), length + 2, self.dtype)
@@ -68,7 +75,12 @@ class CpuExecutor:
     def waveform(self, spectrum: Array, length: int) -> Array:
         return scipy.fft.irfft(spectrum, length)
 
-    def cascade(self, segment: Segment, spectrum: Array, n_threads: int) -> Outputs:
+    def cascade(
+        self, segments: Sequence[Segment], spectra: Sequence[Array], n_threads: int
+    ) -> list[Outputs]:
+        return [self._cascade(*each, n_threads) for each in zip(segments, spectra)]
+
+    def _cascade(self, segment: Segment, spectrum: Array, n_threads: int) -> Outputs:
         plan = plan_for(segment)
         ready = _ready.get(plan) or _ready.setdefault(plan, _ReadyPlan(plan))
         signals = np.ascontiguousarray(spectrum, self._complex).view(self.dtype)
@@ -77,12 +89,22 @@ class CpuExecutor:
         ends = ends_of(segment).view(self.dtype)
         extent = Extent(plan.length, segment.is_whole, begin, end, frame_edges, ends)
         outputs = _empty_outputs(plan, len(signals), max(len(frame_edges) - 1, 0))
+        envelopes = thread_buffer("envelopes", len(signals), 2 * plan.n_mixed_bins, self.dtype)
+        envelopes.fill(0)  # a silent band writes nothing
 
-        def run(span: tuple[int, int]) -> None:
-            cascade(signals, ready.tree, span, extent, ready.scratch(), outputs)
+        def run(walk: Callable, parents: Array, steps: range) -> None:
+            def run_span(span: tuple[int, int]) -> None:
+                walk(parents, ready.tree, span, extent, ready.scratch(envelopes), outputs)
 
-        list(ordered_map(run, _share_out(plan, n_threads), n_threads, ahead=_SPANS_PER_THREAD))
-        return outputs._replace(invariants=outputs.invariants._asdict())
+            spans = _share_out(plan, steps, n_threads)
+            list(ordered_map(run_span, spans, n_threads, ahead=_SPANS_PER_THREAD))
+
+        run(cascade, signals, range(ready.n_plain_steps))
+        if plan.n_mixed_bins:
+            run(joint_cascade, envelopes, range(ready.n_plain_steps, len(plan.steps)))
+        return outputs._replace(
+            invariants=outputs.invariants._asdict(), low_bins=outputs.low_bins.view(self._complex)
+        )
 
 
 class _ReadyPlan:
@@ -95,15 +117,24 @@ class _ReadyPlan:
         grids = np.array([grid.record for grid in self._grids], GRID)
         choices = choices.reshape(sizes.shape)
         self.tree = Tree(
-            plan.steps, plan.weights, plan.power, grids, choices, *entry_points(plan.dtype)
+            plan.steps,
+            plan.weights,
+            plan.taps.view(plan.dtype),
+            plan.high_pass,
+            plan.exponent,
+            grids,
+            choices,
+            *entry_points(plan.dtype),
         )
+        self.n_plain_steps = np.count_nonzero(plan.steps["n_bands"] == 0)
         self._dtype = plan.dtype
         self._n_orders = int(plan.steps["order"].max(initial=0))
+        self._n_spectra = self._n_orders + (2 if plan.n_mixed_bins else 0)  # for sums of bands
         self._n_bins = int((grids["n"] + ROW_GAP * grids["rows"]).max(initial=1))
 
-    def scratch(self) -> Scratch:
+    def scratch(self, envelopes: Array) -> Scratch:
         """Return the calling thread's."""
-        rows = thread_buffer("scratch", 4 + self._n_orders, 2 * self._n_bins, self._dtype)
+        rows = thread_buffer("scratch", 4 + self._n_spectra, 2 * self._n_bins, self._dtype)
         return Scratch(
             band=rows[0],
             matrix=rows[1],
@@ -113,6 +144,7 @@ class _ReadyPlan:
             sizes=np.ones(1 + self._n_orders),
             n_filled=np.array([self._n_bins]),
             alias_work=np.zeros(ALIAS_WORK_LENGTH, self._dtype),
+            envelopes=envelopes,
         )
 
 
@@ -125,10 +157,12 @@ def _signal_transform(length: int, dtype: str) -> Transform:
 
 
 def _empty_outputs(plan: Plan, n_signals: int, n_frames: int) -> Outputs:
-    beyond, *invariants = np.zeros((1 + len(INVARIANTS), n_signals, len(plan.steps)))
+    sizes, residuals, *invariants = np.zeros((2 + len(INVARIANTS), n_signals, len(plan.steps)))
     return Outputs(
         ByInvariant(*invariants),
-        beyond,
+        sizes,
+        np.zeros((n_signals, plan.n_smoothed, 2 * plan.high_pass.shape[1]), plan.dtype),
+        residuals,
         frames=np.zeros((n_signals, plan.n_framed, n_frames)),
         bands=np.zeros((n_signals, plan.n_band_bins), complex),
         spectra=np.zeros((n_signals, plan.n_spectrum_bins), complex),
@@ -142,12 +176,13 @@ def _read_only(samples: Array) -> Array:
     return view
 
 
-def _share_out(plan: Plan, n_threads: int) -> list[tuple[int, int]]:
-    """Split the steps into spans of whole first-order subtrees, a few for each thread."""
-    if n_threads == 1 or plan.length < _SHORTEST_THREADED or not len(plan.steps):
-        return [(0, len(plan.steps))]
-    starts = np.flatnonzero(plan.steps["order"] == 1)
-    work = np.cumsum(plan.steps["grid"]) - plan.steps["grid"]
+def _share_out(plan: Plan, numbers: range, n_threads: int) -> list[tuple[int, int]]:
+    """Split some steps into spans that need nothing of each other, a few for each thread."""
+    if n_threads == 1 or plan.length < _SHORTEST_THREADED or not numbers:
+        return [(numbers.start, numbers.stop)]
+    steps = plan.steps[numbers.start : numbers.stop]
+    starts = np.flatnonzero((steps["order"] == steps["order"][0]) & ~steps["mirrors_previous"])
+    work = np.cumsum(steps["grid"]) - steps["grid"]
     share = _SPANS_PER_THREAD * n_threads * work[starts] // (work[-1] + 1)
-    bounds = [*starts[np.unique(share, return_index=True)[1]].tolist(), len(plan.steps)]
-    return list(pairwise(bounds))
+    firsts = numbers.start + starts[np.unique(share, return_index=True)[1]]
+    return list(pairwise([*firsts.tolist(), numbers.stop]))

@@ -1,0 +1,1 @@
+"""The executor for PyTorch: on any device, and with gradients."""
