@@ -101,6 +101,7 @@ def options(data):
         'with "max"': {"invariants": ("mean", "dispersion", "max")},
         'scaling="floor"': {"scaling": "floor"},
         "a third layer at Q = 1": {"J": (9, 12, 12), "Q": (16, 1, 1)},
+        "J_fr=3": {"J_fr": 3},
         "float64": {"dtype": "float64"},
     }
     signals = [noise(1, 2**exponent) for exponent in (16, 18, 20)]

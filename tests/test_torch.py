@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import kurtosis
 
 import fourierscat as fs
+from tests.sounds import whistle, write_wav
 
 torch = pytest.importorskip("torch")
 from fourierscat.torch import JointScattering, Scattering  # noqa: E402
@@ -101,6 +102,16 @@ def test_a_network_trains_through_the_layer():
     found = runpy.run_path(str(EXAMPLES / "train_through_the_layer.py"))
     assert found["accuracy"] > 0.9
     assert found["network"][0].weight.grad.abs().max() > 0
+
+
+def test_the_spoken_digit_example_learns(tmp_path, monkeypatch):
+    rows = ["file,label,split"]
+    for take in range(24):
+        write_wav(tmp_path / f"{take}.wav", whistle(1000 + 900 * (take % 3), 0.2, seed=take))
+        rows.append(f"{take}.wav,{take % 3},{'test' if take < 6 else 'train'}")
+    (tmp_path / "labels.csv").write_text("\n".join(rows))
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "labels.csv")])
+    assert runpy.run_path(str(EXAMPLES / "spoken_digits.py"))["accuracy"] == 1
 
 
 def test_a_texture_takes_on_its_targets_burstiness():

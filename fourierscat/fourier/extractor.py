@@ -79,6 +79,9 @@ class Extractor:
 
     def transform(self, signals: Signals, device: str | None, n_threads: int) -> Array:
         executor = executor_for(device, self.network.dtype)
+        if len(signals) == 1:  # which spares a copy of what may be millions of frames
+            with opened_together(signals, range(1)) as source:
+                return self.rows_of(source, executor, n_threads)
         out = np.empty((len(signals), self.columns.count), self.dtype)
         groups = list(equal_shapes(signals, executor.batch_samples))
         sizes = [size_of(signals[group[0]]) * len(group) for group in groups]

@@ -21,6 +21,9 @@ from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import last_bin, plan_for
 from fourierscat.fourier.execution.segments import Segment
 
+_VALUES_IN_CACHE = 2**15
+_PATHS_PER_VECTOR = 16  # SciPy takes up to this many FFTs in one set of instructions
+
 
 @dataclass(frozen=True, eq=False)
 class LocalPart:
@@ -69,7 +72,16 @@ def _frames(segment: Segment, low_bins: Values) -> tuple[int, Values]:
         return first, zeros(low_bins, low_bins.shape[1], n_frames)
     spacing = averaging.hop * segment.rate_ratio
     start = first - segment.origin / spacing
-    return first, in_frames(low_bins, segment.length / spacing, start, n_frames)
+    period = segment.length / spacing
+    if not isinstance(low_bins, np.ndarray) or period % 1:
+        return first, in_frames(low_bins, period, start, n_frames)
+    frames = np.empty((*low_bins.shape[:2], n_frames), low_bins.real.dtype)
+    n_paths = max(int(_VALUES_IN_CACHE / period / len(frames)), _PATHS_PER_VECTOR)
+    n_paths -= n_paths % _PATHS_PER_VECTOR
+    for at in range(0, frames.shape[1], n_paths):
+        paths = slice(at, at + n_paths)
+        frames[:, paths] = in_frames(low_bins[:, paths], period, start, n_frames)
+    return first, frames
 
 
 def _order_zero(segment: Segment, spectrum: Values, level: Moments) -> LocalPart:

@@ -207,10 +207,11 @@ def _local_moments(
         part = parts.pop()
         gain = gain_to_unit_rms(part.level.deviation, level)[:, None]
         sizes = part.sizes * gain ** like(gain, network.degree[part.smoothed_paths])
-        frames = as_dtype(part.frames, dtype) * as_dtype(sizes, dtype)[:, :, None]
+        frames = as_dtype(part.frames, dtype)
+        frames *= as_dtype(sizes, dtype)[:, :, None]
         if 0 in part.smoothed_paths:  # each block was centred on a mean of its own
             offset = gain_to_unit_rms(part.level.mean - level.mean, level)
-            frames = frames + as_dtype(offset, dtype)[:, None, None]
+            frames += as_dtype(offset, dtype)[:, None, None]
         own_frames = slice(part.first_frame, part.first_frame + frames.shape[2])
         smooth[:, like(gain, part.smoothed_paths), own_frames] = frames
 

@@ -43,7 +43,7 @@ def batches(monkeypatch):
 
 @pytest.fixture
 def files(tmp_path):
-    lengths = [20_000, 19_300, 19_800, 20_000, 19_111, 5_000]
+    lengths = [19_000, 19_300, 18_800, 19_000, 19_111, 5_000]
     signals = [make_signal("bursts", n, seed) for seed, n in enumerate(lengths)]
     return [write_wav(tmp_path / f"{i}.wav", x.astype("f4"), 48_000) for i, x in enumerate(signals)]
 

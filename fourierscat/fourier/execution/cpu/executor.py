@@ -157,11 +157,15 @@ def _signal_transform(length: int, dtype: str) -> Transform:
 
 
 def _empty_outputs(plan: Plan, n_signals: int, n_frames: int) -> Outputs:
+    """The low bins hold until this thread's next call."""
     sizes, residuals, *invariants = np.zeros((2 + len(INVARIANTS), n_signals, len(plan.steps)))
+    n_low = 2 * plan.high_pass.shape[1]
+    low_bins = thread_buffer("low_bins", 1, n_signals * plan.n_smoothed * n_low, plan.dtype)[0]
+    low_bins.fill(0)
     return Outputs(
         ByInvariant(*invariants),
         sizes,
-        np.zeros((n_signals, plan.n_smoothed, 2 * plan.high_pass.shape[1]), plan.dtype),
+        low_bins[: n_signals * plan.n_smoothed * n_low].reshape(n_signals, plan.n_smoothed, n_low),
         residuals,
         frames=np.zeros((n_signals, plan.n_framed, n_frames)),
         bands=np.zeros((n_signals, plan.n_band_bins), complex),
