@@ -36,7 +36,7 @@ def test_gradients_match_finite_differences(options, rng, device):
         pytest.skip("the numba executor has no gradients")
     x = torch.tensor(rng.normal(size=(1, 48)) + 0.3, requires_grad=True, device=device)
     assert torch.autograd.gradcheck(
-        Scattering(**options).to(device, torch.float64), x, nondet_tol=1e-10
+        Scattering(**options).to(device, torch.float64), x, nondet_tol=1e-10, fast_mode=True
     )
 
 

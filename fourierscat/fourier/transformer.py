@@ -204,7 +204,7 @@ class FourierScattering(Parameters, ScatteringTransformer):
         of the type of `X` if that is float32 or float64. No `fit` is needed.
 
         >>> FourierScattering(J=6).transform_frames(np.ones((5, 4096), np.float32)).shape
-        (5, 145, 64)
+        (5, 97, 64)
         """
         signals = as_signals(by_channel_names(X, getattr(self, "channel_names_", None), self))
         if not hasattr(self, "fitted_"):

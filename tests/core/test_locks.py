@@ -62,7 +62,7 @@ def test_a_child_forked_during_a_transform_can_transform():
     ("module", "name"),
     [
         ("fourierscat.fourier.execution.cpu.fftw", "_planner_lock"),
-        ("fourierscat.fourier.execution.pytorch", "_device_lock"),
+        ("fourierscat.fourier.execution.pytorch.executor", "_device_lock"),
         ("numba.core.compiler_lock", "global_compiler_lock"),
     ],
 )

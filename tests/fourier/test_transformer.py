@@ -70,9 +70,10 @@ def test_pruning_keeps_the_selected_columns(scaling, options, rng):
 
 
 def test_spectra_give_what_their_signals_give(rng, device):
-    for n in 1000, 1001:
+    for n, normalize in (1000, "rms"), (1001, "rms"), (1001, "l1"):
         X = rng.normal(size=(2, 2, n)) + 0.5
-        transformer = fs.FourierScattering(boundary="periodic", device=device, **SMALL)
+        options = SMALL | {"boundary": "periodic", "normalize": normalize}
+        transformer = fs.FourierScattering(device=device, **options)
         from_spectra = transformer.transform_spectra(np.fft.rfft(X), n)
         assert_allclose(from_spectra, transformer.fit_transform(X), atol=1e-4)
     with pytest.raises(ValueError, match="periodic"):

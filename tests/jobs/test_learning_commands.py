@@ -294,7 +294,7 @@ def test_the_compare_command(songs, tmp_path, cli):
         "compare", songs, "-o", tmp_path / "c.png", "--json", tmp_path / "c.json", "--folds", 2
     )
     assert "three layers" in said
-    assert len(json.loads((tmp_path / "c.json").read_text())) == 14
+    assert len(json.loads((tmp_path / "c.json").read_text())) == 16
     assert (tmp_path / "c.png").read_bytes().startswith(b"\x89PNG")
 
 
