@@ -40,21 +40,21 @@ def best(function):
 def ffts_alone(call):
     """Time the FFTs of every plan that `call` runs, each as one estimated pyFFTW plan."""
 
-    counts, cascade = {}, CpuExecutor.cascade
+    counts, cascade = {}, CpuExecutor._cascade
 
     def counting(self, segment, spectrum, n_threads):
         plan = plan_for(segment)
-        forward = plan.steps["grid"][plan.steps["has_children"]]
-        inverse = plan.steps["coarse_grid"][plan.steps["count"] > 0]
+        forward = plan.steps["coarse_grids"][plan.steps["has_children"], 0]
+        inverse = plan.steps["coarse_grids"][plan.steps["count"] > 0, 0]
         for is_real, sizes in (True, [plan.length, *forward]), (False, inverse):
             for n in sizes:
                 key = int(n), is_real, plan.dtype
                 counts[key] = counts.get(key, 0) + len(spectrum)
         return cascade(self, segment, spectrum, n_threads)
 
-    CpuExecutor.cascade = counting
+    CpuExecutor._cascade = counting
     call()
-    CpuExecutor.cascade, total = cascade, 0
+    CpuExecutor._cascade, total = cascade, 0
     for (n, is_real, dtype), count in counts.items():
         kind, batch = np.result_type(dtype, 1j), max(1, 2048 // n)
         source = pyfftw.zeros_aligned((batch, n), dtype if is_real else kind)
@@ -181,7 +181,7 @@ def saving(scale):
     X, y = labelled(300 * scale, 1, 31, 10)
     y = np.where(np.arange(len(y)) % 3, y, np.roll(y, 1))
     model, path = (
-        fs.SignalClassifier(fs.FourierScattering(3, 4), None, classifier="forest").fit(X, y),
+        fs.SignalClassifier(fs.FourierScattering(3, (4,)), None, classifier="forest").fit(X, y),
         HERE / "m",
     )
     forest = RandomForestClassifier(300).fit(model.features_[0].transform(X), y)

@@ -14,6 +14,7 @@ from fourierscat.fourier.execution.arrays import (
     Values,
     fft_for,
     like_in_precision,
+    namespace,
 )
 from fourierscat.fourier.execution.fft_lengths import signal_length
 from fourierscat.fourier.parameters import as_tuple
@@ -26,6 +27,7 @@ class Averaging:
 
     deviations: Array
     epsilon: float
+    rounding: float  # the gain at which phi is cut. At `epsilon`, it would ring into quiet frames
 
     @classmethod
     def build(cls, averaging: Any, network: Network) -> "Averaging":
@@ -43,17 +45,24 @@ class Averaging:
                 f"averaging is a width in samples, not seconds, and must be at least 1; "
                 f"got {averaging!r}"
             )
-        return cls(np.broadcast_to(widths, n_orders) / 2, network.epsilon)
+        return cls(
+            np.broadcast_to(widths, n_orders) / 2,
+            network.epsilon,
+            float(np.finfo(network.dtype).eps),
+        )
 
     @cached_property
     def reach(self) -> float:
-        """The highest frequency at which any phi exceeds epsilon (equation 20)."""
-        return min(math.sqrt(-2 * math.log(self.epsilon)) / self.deviations.min(), math.pi)
+        """The highest frequency that any phi passes."""
+        return self._frequency_at(self.rounding)
+
+    def _frequency_at(self, gain: float) -> float:
+        return min(math.sqrt(-2 * math.log(gain)) / self.deviations.min(), math.pi)
 
     @cached_property
     def hop(self) -> int:
-        """The widest spacing of frames that does not alias, among those that suit an FFT."""
-        widest = int(math.pi / self.reach)
+        """The widest spacing of frames that suits an FFT and keeps aliases under epsilon (20)."""
+        widest = int(math.pi / self._frequency_at(self.epsilon))
         return max(odd << (widest // odd).bit_length() - 1 for odd in (1, 3, 5) if odd <= widest)
 
     def count_frames(self, n_samples: float) -> int:
@@ -62,23 +71,28 @@ class Averaging:
     def high_pass(self, bin_width: float) -> Array:
         """Return 1 less each order's phi (equation 8), on the bins that any of them reaches."""
         omega = bin_width * np.arange(int(self.reach / bin_width) + 1)
-        gains = -np.expm1(-0.5 * (self.deviations[:, None] * omega) ** 2)
-        return np.where(1 - gains <= self.epsilon, 1, gains)
+        return -np.expm1(-0.5 * (self.deviations[:, None] * omega) ** 2)
 
 
 def in_frames(bins: Values, period: float, first: float, n_frames: int) -> Values:
     """Return a real signal, given its one-sided series, at `n_frames` times from `first` on.
 
-    The times are one apart, and a cycle lasts `period`.
+    The times are one apart, and a cycle lasts `period`. `bins` may be overwritten.
     """
     fft = fft_for(bins)
     n_bins = bins.shape[2]
-    if first % 1 or (first and period % 1):
+    is_plain = period % 1 == 0 and n_bins <= period
+    if first % 1 or (first and not is_plain):
         bins = bins * like_in_precision(
             bins, np.exp(2j * math.pi * first / period * np.arange(n_bins))
         )
         first = 0
-    if period % 1 == 0:
+    if is_plain:
+        # Bins from half the rate of frames on are seen at their mirror images.
+        half = math.ceil(period / 2)
+        if n_bins > half:
+            images = namespace(bins).flip(bins[:, :, half:], (2,)).conj()
+            bins[:, :, int(period) - n_bins + 1 : int(period) - half + 1] += images
         return fft.irfft(bins, int(period), norm="forward")[:, :, int(first) :][:, :, :n_frames]
     # The frames do not divide the buffer. This is a chirp transform: 2kf = k² + f² − (f − k)².
     n_fft = signal_length(n_bins + n_frames)

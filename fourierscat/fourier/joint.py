@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+from sklearn.base import clone
 
 from fourierscat.core.columns import check_columns
 from fourierscat.core.errors import InputError, check_integer, check_positive
@@ -149,9 +150,10 @@ class JointScattering(ScatteringTransformer):
     def transform_frames(self, X: Any) -> Array:
         """Return `(cases, columns, frames)`, with a frame for each 0.1 s, for cases of one length.
 
-        Each case has unit RMS over all its columns and frames.
+        Each case has unit RMS over all its columns and frames. No `fit` is needed.
         """
-        self._check_fitted()
+        if not hasattr(self, "fitted_"):
+            return clone(self).fit(X).transform_frames(X)
         cases = enumerate(as_signals(X))
         found = list(
             ordered_map(lambda each: self._frames(*each), cases, count_threads(self.n_jobs))

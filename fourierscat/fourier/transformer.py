@@ -207,6 +207,8 @@ class FourierScattering(Parameters, ScatteringTransformer):
         (5, 97, 64)
         """
         signals = as_signals(by_channel_names(X, getattr(self, "channel_names_", None), self))
+        if getattr(self, "kept_", None) is not None:
+            raise InputError("`keep` picks columns, not paths; take frames before pruning")
         if not hasattr(self, "fitted_"):
             warn_of_lone_layer(self)
         fitted = getattr(self, "fitted_", None) or fit_to(signals, self)

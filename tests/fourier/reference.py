@@ -132,10 +132,10 @@ def envelopes(
     return descend(x, (), ())
 
 
-def smooth(envelope, width, epsilon=1e-4):
+def smooth(envelope, width):
     omega = 2 * np.pi * np.fft.fftfreq(len(envelope))
     phi = np.exp(-((omega * width / 2) ** 2) / 2)
-    return np.fft.ifft(np.fft.fft(envelope) * phi * (phi > epsilon)).real
+    return np.fft.ifft(np.fft.fft(envelope) * phi).real
 
 
 def scattering(x, J, Q, boundary="taper", normalize="rms", padding=None, fade=480, **options):

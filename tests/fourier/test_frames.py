@@ -70,3 +70,18 @@ def test_joint_frames_say_when_a_call_sounds(rng):
     (frames,) = transformer.transform_frames([x])
     assert frames.shape == (transformer.n_columns_, 500)
     assert frames.max(axis=0).argmax() in (409, 410, 411, 412)
+
+
+@pytest.mark.parametrize("rate", [8000, 11_025], ids=["own rate", "another"])
+def test_quiet_frames_after_a_loud_call_have_no_holes(rate, rng, device):
+    x = 0.01 * rng.normal(size=60_000)
+    x[5000:7000] += np.sin(0.9 * np.arange(2000)) * np.hanning(2000)
+    scattering = fs.FourierScattering(J=6, sample_rate=8000, averaging=1000, device=device)
+    (logarithms,) = scattering.transform_frames([fs.Clip(x, rate)])
+    assert np.abs(np.diff(logarithms[1:, 40:-5])).max() < 3
+
+
+def test_a_pruned_scattering_has_no_frames(rng):
+    X = rng.normal(size=(1, 2000))
+    with pytest.raises(ValueError, match="before pruning"):
+        fs.FourierScattering(J=4).fit(X).keep([5, 6]).transform_frames(X)

@@ -71,6 +71,18 @@ def test_blocks_match_one_fft(monkeypatch, device):
     assert 0 < np.abs(transformer.transform(X) - whole).max() < 0.02
 
 
+def test_a_faint_band_keeps_its_dispersion(device):
+    spectrum = np.fft.rfft(make_signal("bursts", 4096))
+    spectrum[100:] *= 2e-5
+    X = [np.fft.irfft(spectrum)]
+    options = JOINT | {"J": (8, 6), "boundary": "periodic"}
+    exact = fs.FourierScattering(**options, dtype="float64").fit_transform(X)
+    assert exact.min() < np.log(1e-38)
+    assert_allclose(
+        fs.FourierScattering(**options, device=device).fit_transform(X), exact, atol=0.5
+    )
+
+
 def test_a_saved_model_predicts_the_same(tmp_path):
     t = np.arange(3000)
     rising = [chirp(t, low, 3000, 8 * low, "logarithmic") for low in np.linspace(0.03, 0.05, 8)]

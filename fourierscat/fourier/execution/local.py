@@ -21,6 +21,7 @@ from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import last_bin, plan_for
 from fourierscat.fourier.execution.segments import Segment
 
+_ROUNDINGS = 8  # the worst error of a frame of bird song was an eighth of this
 _VALUES_IN_CACHE = 2**15
 _PATHS_PER_VECTOR = 16  # SciPy takes up to this many FFTs in one set of instructions
 
@@ -47,11 +48,13 @@ def local_parts(
     wanted = tier.wanted[tier.paths]
     smoothed = np.flatnonzero(wanted["smooth"])
     with_residual = np.flatnonzero(wanted["residual"])
+    first_frame, frames = _frames(segment, outputs.low_bins)
     part = LocalPart(
         segment,
         level,
         tier.paths[smoothed],
-        *_frames(segment, outputs.low_bins),
+        first_frame,
+        _above_rounding(frames),
         outputs.sizes[:, like(outputs.sizes, smoothed)],
         tier.paths[with_residual],
         outputs.residuals[:, like(outputs.sizes, with_residual)] * segment.length,
@@ -84,12 +87,25 @@ def _frames(segment: Segment, low_bins: Values) -> tuple[int, Values]:
     return first, frames
 
 
+def _above_rounding(frames: Values) -> Values:
+    """Raise each path's quietest frames to what an FFT can resolve beside its loudest.
+
+    Below that they swing about zero, and their logarithms would be noise.
+    """
+    xp = namespace(frames)
+    if not frames.shape[2]:
+        return frames
+    floor = xp.amax(frames, axis=2, keepdims=True) * (_ROUNDINGS * xp.finfo(frames.dtype).eps)
+    return np.maximum(frames, floor, out=frames) if xp is np else xp.maximum(frames, floor)
+
+
 def _order_zero(segment: Segment, spectrum: Values, level: Moments) -> LocalPart:
     length = segment.length
     bins = spectrum[:, : last_bin(length, segment.rate_ratio) + 1]
     high_pass = like_in_precision(bins, plan_for(segment).high_pass[0, : bins.shape[1]])
     n_low = len(high_pass)
-    low_bins = bins[:, :n_low] * ((1 - high_pass) / length)
+    lone_nyquist = np.where(2 * np.arange(n_low) == length, 0.5, 1)
+    low_bins = bins[:, :n_low] * ((1 - high_pass) * like_in_precision(bins, lone_nyquist / length))
     left = namespace(bins).concat([bins[:, :n_low] * high_pass, bins[:, n_low:]], axis=1)
     if segment.interior is None:
         residual = one_sided_power(left, 0, length) / length

@@ -8,11 +8,10 @@ import numpy as np
 
 from fourierscat.core.locks import cached_property, fork_safe_lock
 from fourierscat.core.samples import Array
-from fourierscat.fourier.execution.fft_lengths import band_length
+from fourierscat.fourier.execution.grids import coarse_grids, exact_grids
 from fourierscat.fourier.execution.request import WANTED, Request, Tier
 from fourierscat.fourier.execution.segments import Segment, padded_length
 from fourierscat.fourier.invariants import OTHER_INVARIANTS
-from fourierscat.fourier.paths import Network
 
 SILENT_POWER = 1e-30  # a band's power below this, relative to its parent's, would underflow float32
 
@@ -30,7 +29,7 @@ STEP = np.dtype(
         ("taps_at", "i8"),
         ("envelope_at", "i8"),  # of a step that is mixed: where its spectrum waits
         ("grid", "i8"),  # points at which the envelope is evaluated
-        ("coarse_grid", "i8"),  # enough for a band whose two ends are not both loud
+        ("coarse_grids", "i8", 2),  # to try first: enough for a band whose ends are not both loud
         ("bins", "i8"),  # bins of the envelope's spectrum that hold anything
         ("band_at", "i8"),
         ("spectrum_at", "i8"),
@@ -50,13 +49,6 @@ STEP = np.dtype(
 )
 
 _RAMP_SPREADS = 1.5
-_SHORTEST_COARSE_GRID = 512
-# A modulus is not band-limited, and its aliases average out less over a narrow band.
-_MODULUS_POINTS_PER_BIN = 8
-_MODULUS_EXTRA_POINTS = 32
-_FINE_MODULUS_GRID = 2048
-_AUDIBLE_WIDTHS = 3  # past its centre, up to which a child listens to its parent's modulus
-_CLEAR_FRAME_RATES = 2  # no alias lands below this many times the rate of frames
 _CACHE_BYTES = 96 * 2**20
 _CACHE_PLANS = 256
 
@@ -97,7 +89,7 @@ class Plan:
     def multiply_accumulates(self) -> float:
         """Count four per FFT butterfly, and one per real product of a weight or a square."""
         steps = self.steps
-        grid = steps["coarse_grid"]
+        grid = steps["coarse_grids"][:, 0]
         fft = 2 * grid * np.log2(grid)
         is_squared = steps["needs_envelope"] | steps["wanted"]["band"] | (self.exponent != 2)
         filtering = 4 * steps["count"].sum()
@@ -169,14 +161,13 @@ def _plan_layer(steps: Array, tier: Tier, depth: int, bin_width: float, weights_
     bounds = np.stack(network.parents, axis=1)[paths].ravel()
     parent_bins = np.maximum.reduceat(steps["bins"], bounds)[::2]
     count = np.clip(parent_bins - starts[filters], 0, counts[filters])
-    grid = _grids(request, depth, count, bin_width, steps["grid"][0])
+    grid = exact_grids(request, depth, count, bin_width, steps["grid"][0])
     steps["start"][paths] = starts[filters]
     steps["count"][paths] = count
     steps["grid"][paths] = grid
     steps["bins"][paths] = count if network.power else np.where(count, grid // 2 + 1, 0)
-    if request.allows_coarse_grids and depth == len(network.layers) - 1 > 0:
-        grid = np.minimum(grid, _coarse_grids(request, filters, count, bin_width))
-    steps["coarse_grid"][paths] = grid
+    coarse = coarse_grids(request, depth, steps, paths, bin_width)
+    steps["coarse_grids"][paths] = np.minimum(coarse, grid[:, None])
 
     # Paths that end in one filter share its weights.
     longest = np.zeros(len(counts), np.int64)
@@ -224,46 +215,6 @@ def _plan_outputs(steps: Array) -> None:
 
 def offsets(sizes: Array) -> Array:
     return np.cumsum(sizes) - sizes
-
-
-def _grids(request: Request, depth: int, count: Array, bin_width: float, length: int) -> Array:
-    """Return the number of points at which to evaluate the envelopes of one layer."""
-    network = request.network
-    points = 2 * count - 1  # exact for a power and for its square (equation 22)
-    if request.needs_only_frames and request.frame_length:
-        n_frames = math.ceil(2 * math.pi / (request.frame_length * bin_width))
-        points = np.minimum(points, count + _CLEAR_FRAME_RATES * n_frames)
-    if not network.power:
-        fine = _MODULUS_POINTS_PER_BIN * count + _MODULUS_EXTRA_POINTS
-        points = np.maximum(points, np.minimum(fine, _FINE_MODULUS_GRID))
-        if depth + 1 < len(network.layers):
-            points = np.maximum(points, 2 * _bins_heard(network, depth, bin_width, length))
-            if not request.allows_coarse_grids:  # a maximum does not average aliases away
-                points = points * 3 // 2
-    return np.minimum(band_length(points), length)  # no finer than the signal itself
-
-
-def _bins_heard(network: Network, depth: int, bin_width: float, length: int) -> Array:
-    """Return, for each path of one layer, the bins of its envelope that its children listen to."""
-    below = network.layers[depth + 1]
-    audible = np.minimum((below.centres + _AUDIBLE_WIDTHS * below.widths) / bin_width, length)
-    first_child = network.first_children[depth][network.filters[network.order == depth + 1, depth]]
-    return np.append(audible, 0)[first_child].astype(int)
-
-
-def _coarse_grids(request: Request, filters: Array, count: Array, bin_width: float) -> Array:
-    """Return grids for the last layer, where no child listens and only V's square can alias.
-
-    For a flat spectrum, that square's is twice as wide as the filter, and is cut at epsilon too.
-    """
-    layer = request.network.layers[-1]
-    reach = np.maximum(layer.highs - layer.centres, layer.centres - layer.lows)[filters]
-    points = np.minimum(np.ceil(2 * reach / bin_width).astype(int), 2 * count)
-    # The low bins that are smoothed must stay clear of aliases.
-    n_smoothed = int(request.averaging.reach / bin_width) if request.averaging else 0
-    points = np.maximum(points, count + 2 * n_smoothed)
-    shortest = _SHORTEST_COARSE_GRID if request.network.power else _FINE_MODULUS_GRID
-    return band_length(np.maximum(points, shortest))
 
 
 _plans: OrderedDict[tuple, Plan] = OrderedDict()

@@ -1,6 +1,7 @@
 """What to compute for each path of a network, and which paths share a buffer."""
 
-from dataclasses import KW_ONLY, dataclass
+import math
+from dataclasses import KW_ONLY, dataclass, replace
 
 import numpy as np
 
@@ -78,6 +79,8 @@ class Request:
             Tier(self, np.where(is_own, self.wanted, _NOTHING), spread[is_own].max())
             for is_own in (~is_slow, is_slow)
         )
+        is_heard = (is_slow | network.are_parents_of(is_slow)) & (network.order == 1)
+        slow = replace(slow, highest=network.along_paths("highs")[is_heard, 0].max())
         return (fast, slow) if len(slow.paths) else (fast,)
 
 
@@ -88,6 +91,7 @@ class Tier:
     request: Request
     wanted: Array
     spread: float
+    highest: float = math.inf  # no frequency of the signal above this is read
 
     @cached_property
     def paths(self) -> Array:

@@ -1,4 +1,4 @@
-"""How much a coarse grid could add to V, judged from where a band's energy lies."""
+"""What a coarse grid could cost, judged from where a band's energy lies."""
 
 import numpy as np
 from numpy import uint64 as index
@@ -11,31 +11,59 @@ _SLICES = 24  # of a grid's bins, in which a band's energy is looked at
 ALIAS_WORK_LENGTH = 5 * _SLICES + 2
 
 
-@compiled(reorder=True)
-def worst_alias(band: Array, count: int, n: int, energy: float, work: Array) -> float:
-    """Estimate what a grid of `n` points could add to a squared envelope's mean, if that were 1.
+# Lags between two slices. A grid of 11 widths holds those under half of it, and the fastest
+# children of a path listen at about 2 to 3.5 widths.
+_HEARD_LAGS = (5, 8)
+_LOST_SHARE = 3e-5  # of what they hear. Sound that is sparse in time can lose 100 times as much
 
-    Four bins alias when k1 + k2 - k3 - k4 = n. Each slice of the band is taken as one tone, and
-    all their phases as agreeing. `work` starts as zeros.
-    """
-    zero = band.dtype.type(0)
+
+@compiled(reorder=True)
+def weigh_slices(band: Array, count: int, n: int, energy: float, work: Array) -> None:
+    """Write each slice's amplitude, for a band of unit energy. `work` starts as zeros."""
     size = n / _SLICES
     amplitudes = pointer_at(address(work, _SLICES), work)  # with zeros on both sides
     for i in range(_SLICES):
         begin = min(int(i * size), count)
         end = min(int((i + 1) * size), count)
-        total = zero
+        total = band.dtype.type(0)
         for k in range(2 * begin, 2 * end):
             total += band[index(k)] * band[index(k)]
-        amplitudes[i] = np.sqrt(total)
+        amplitudes[i] = np.sqrt(total / energy)
+
+
+@compiled(reorder=True)
+def worst_alias(work: Array) -> float:
+    """Estimate what the grid could add to a squared envelope's mean, if that were 1.
+
+    Four bins alias when k1 + k2 - k3 - k4 = n. Each slice of the band is taken as one tone, and
+    all their phases as agreeing.
+    """
+    zero = work.dtype.type(0)
+    amplitudes = pointer_at(address(work, _SLICES), work)
     pairs = pointer_at(address(work, 3 * _SLICES + 1), work)
     for k in range(2 * _SLICES + 1):
         total = zero
         for i in range(_SLICES):
             total += amplitudes[i] * amplitudes[k - i]
-        pairs[k] = total / energy
+        pairs[k] = total
     alias = zero
     for i in range(_SLICES):  # bins lie anywhere in their slices, so neighbours count too
         high = i + _SLICES
         alias += pairs[i] * max(pairs[high - 1], pairs[high], pairs[high + 1])
     return 2 * alias
+
+
+@compiled(reorder=True)
+def children_lose_little(work: Array) -> bool:
+    """Whether beats that are too fast for the grid are faint beside those that children hear."""
+    amplitudes = pointer_at(address(work, _SLICES), work)
+    heard = lost = 0.0
+    for lag in range(_HEARD_LAGS[0], _SLICES):
+        power = work.dtype.type(0)
+        for i in range(_SLICES):
+            power += (amplitudes[i] * amplitudes[i + lag]) ** 2
+        if lag < _HEARD_LAGS[1]:
+            heard += power
+        elif 2 * lag >= _SLICES:
+            lost += power
+    return lost <= _LOST_SHARE * heard

@@ -7,6 +7,7 @@ import numpy as np
 
 from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array
+from fourierscat.fourier.execution.cpu.decimation import decimate
 from fourierscat.fourier.execution.cpu.fftw import empty_aligned, execute
 from fourierscat.fourier.execution.cpu.pointers import address
 
@@ -50,16 +51,20 @@ def transform_samples(
     deviation: Array,
     fade: Array,
     lead: int,
+    length: int,
+    is_thinned: bool,
     buffer: Array,
     fft: tuple[int, int],
     out: Array,
 ) -> None:
     """Standardise, fade and pad each row, and write its FFT. `fft` is an entry point and a plan."""
     n = samples.shape[1]
-    buffer[:lead] = 0
-    buffer[lead + n :] = 0
     inside = buffer[lead : lead + n]
     for row in range(len(samples)):
+        for i in range(lead):
+            buffer[i] = 0
+        for i in range(lead + n, length):
+            buffer[np.uint64(i)] = 0
         x = samples[row]
         centre = mean[row]
         gain = 1 / deviation[row] if deviation[row] else 1.0
@@ -68,4 +73,6 @@ def transform_samples(
         for i in range(len(fade)):
             inside[i] *= fade[i]
             inside[n - 1 - i] *= fade[i]
+        if is_thinned:
+            decimate(buffer, length)
         execute(fft[0], fft[1], address(buffer, 0), address(out[row], 0))

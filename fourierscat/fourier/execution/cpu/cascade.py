@@ -13,7 +13,11 @@ from numpy import uint64 as index
 
 from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array
-from fourierscat.fourier.execution.cpu.aliasing import worst_alias
+from fourierscat.fourier.execution.cpu.aliasing import (
+    children_lose_little,
+    weigh_slices,
+    worst_alias,
+)
 from fourierscat.fourier.execution.cpu.evening import remove_ends
 from fourierscat.fourier.execution.cpu.fftw import execute
 from fourierscat.fourier.execution.cpu.pointers import address
@@ -42,7 +46,7 @@ class Tree(NamedTuple):
     high_pass: Array
     exponent: float
     grids: Array
-    grid_choices: Array  # (steps, 2): which of `grids` to try first, and the exact one
+    grid_choices: Array  # (steps, 3): which of `grids` to try in turn. The last is exact
     inverse_fft: int  # FFTW's entry points
     real_fft: int
 
@@ -67,6 +71,7 @@ class Scratch(NamedTuple):
     envelope: Array
     spectra: Array  # a row per order from 1: those of the current path and its ancestors
     sizes: Array  # the same paths' true sizes, from order 0
+    grids: Array  # and the lengths of the FFTs that gave their spectra
     n_filled: Array  # one number: the bins of `band` that may not be zero
     alias_work: Array
     envelopes: Array  # a row per signal, shared by all threads: the spectra that joint steps mix
@@ -86,15 +91,14 @@ def cascade(
         for number in range(span[0], span[1]):
             order = tree.steps[number].order
             parent = signals[signal] if order == 1 else scratch.spectra[order - 2]
-            parent_size = scratch.sizes[order - 1]
-            follow_path((signal, number), parent, parent_size, tree, extent, scratch, out)
+            follow_path((signal, number), parent, order - 1, tree, extent, scratch, out)
 
 
 @compiled(inline=True)
 def follow_path(
     at: tuple[int, int],
     parent: Array,
-    parent_size: float,
+    parent_order: int,
     tree: Tree,
     extent: Extent,
     scratch: Scratch,
@@ -108,12 +112,15 @@ def follow_path(
     signal, number = at
     step = tree.steps[number]
     scratch.sizes[step.order] = 0.0  # if it is silent, so are its children
-    if step.count == 0 or parent_size == 0:
+    parent_size = scratch.sizes[parent_order]
+    parent_grid = scratch.grids[parent_order] if parent_order else step.parent_grid
+    count = min(step.count, parent_grid // 2 + 1 - step.start) if parent_order else step.count
+    if count <= 0 or parent_size == 0:
         return
 
-    energy = _filter(step, parent, tree.weights, scratch)
+    energy = _filter(step, count, parent, parent_grid, tree.weights, scratch)
     if step.wanted.band:
-        _hand_back(scratch.band, step.count, parent_size, out.bands[signal, step.band_at :])
+        _hand_back(scratch.band, count, parent_size, out.bands[signal, step.band_at :])
     if energy < SILENT_POWER:
         return
     size = energy * parent_size * parent_size
@@ -136,17 +143,18 @@ def _follow_envelope(
     step = tree.steps[number]
     spectrum = scratch.spectra[step.order - 1]
     is_local = step.wanted.smooth or step.wanted.residual
-    for attempt in range(2):
+    for attempt in range(3):
         grid = tree.grids[tree.grid_choices[number, attempt]]
+        alias = 0.0 if grid.n == step.grid else _alias_on(step, grid, energy, scratch)
+        if alias >= _ALIAS_SHARE:
+            continue
         mean, variance = _square(step, grid, energy, tree, extent, scratch)
         n_bins = _transform(step, grid, tree, scratch) if step.needs_spectrum else 0
         if is_local:
             variance = residual_power(spectrum, n_bins, tree.high_pass[step.order]) / grid.n**2
-        if grid.n == step.grid:
+        if grid.n == step.grid or tree.exponent != 2 or alias < _ALIAS_SHARE * variance:
             break
-        alias = worst_alias(scratch.band, step.count, grid.n, energy, scratch.alias_work)
-        if alias < _ALIAS_SHARE * (min(variance, 1.0) if tree.exponent == 2 else 1.0):
-            break
+    scratch.grids[step.order] = grid.n
     if tree.exponent == 2 and extent.is_whole:
         mean = 1.0  # exactly, by Parseval
     _measure(step, grid, at, (mean, variance), extent, scratch, out)
@@ -171,14 +179,27 @@ def _follow_envelope(
             waiting[index(i)] = spectrum[index(i)] * to_series
 
 
+@compiled(inline=True)
+def _alias_on(step: Any, grid: Any, energy: float, scratch: Scratch) -> float:
+    """Return what a coarse grid could add to the band's V, or 1 if it will not do at all."""
+    count = scratch.n_filled[0]
+    if count > grid.n:
+        return 1.0
+    weigh_slices(scratch.band, count, grid.n, energy, scratch.alias_work)
+    if step.order == 1 and not children_lose_little(scratch.alias_work):
+        return 1.0
+    return worst_alias(scratch.alias_work)
+
+
 @compiled(reorder=True, inline=True)
-def _filter(step: Any, parent: Array, weights: Array, scratch: Scratch) -> float:
+def _filter(
+    step: Any, count: int, parent: Array, parent_grid: int, weights: Array, scratch: Scratch
+) -> float:
     """Write the filter's support, times its weights, to `band` (equation 11). Return its energy."""
     band = scratch.band
-    count = step.count
     support = parent[2 * step.start :]
     gains = weights[step.weights_at :]
-    to_series = weights.dtype.type(1 / step.parent_grid)
+    to_series = weights.dtype.type(1 / parent_grid)
     energy = 0.0
     for begin in range(0, count, RUN):
         run = weights.dtype.type(0)

@@ -13,6 +13,7 @@ import scipy.fft
 from fourierscat.core.samples import Array, as_floats
 from fourierscat.core.threads import ordered_map
 from fourierscat.fourier.execution.arrays import Moments
+from fourierscat.fourier.execution.cpu import decimation
 from fourierscat.fourier.execution.cpu.aliasing import ALIAS_WORK_LENGTH
 from fourierscat.fourier.execution.cpu.buffers import (
     measure_samples,
@@ -31,6 +32,7 @@ from fourierscat.fourier.invariants import INVARIANTS
 
 _SHORTEST_THREADED = 2**15
 _SPANS_PER_THREAD = 4
+_SHORTEST_THINNED = 2**13
 
 #: Compiled code takes no dictionary.
 ByInvariant = namedtuple("ByInvariant", list(INVARIANTS))  # type: ignore[misc]
@@ -58,19 +60,27 @@ class CpuExecutor:
     def transform(self, segment: Segment, samples: Array, level: Moments) -> Array:
         """Return a view that holds until this thread's next call, so take one segment at a time."""
         length = segment.length
-        fft = _signal_transform(length, self.dtype)
-        out = thread_buffer("spectrum", len(samples), length + 2, self.dtype)
+        is_thinned = self.dtype == "float32" and _needs_only_low_bins(segment)
+        n_points = length // decimation.FACTOR if is_thinned else length
+        fft = _signal_transform(n_points, self.dtype)
+        out = thread_buffer("spectrum", len(samples), n_points + 2, self.dtype)
         transform_samples(
             _read_only(samples),
             level.mean,
             level.deviation,
             fade_in(segment.fade),
             segment.lead,
-            thread_buffer("signal", 1, length, self.dtype)[0, :length],
+            length,
+            is_thinned,
+            thread_buffer("signal", 1, length + decimation.N_TAPS, self.dtype)[0],
             (fft.entry_point, fft.handle),
             out,
         )
-        return out.view(self._complex)
+        spectrum = out.view(self._complex)
+        if is_thinned:
+            corrections = decimation.corrections(length)
+            spectrum[:, : len(corrections)] *= corrections
+        return spectrum
 
     def waveform(self, spectrum: Array, length: int) -> Array:
         return scipy.fft.irfft(spectrum, length)
@@ -111,7 +121,7 @@ class _ReadyPlan:
     """A plan as compiled code reads it. It holds the plan's FFTs alive."""
 
     def __init__(self, plan: Plan) -> None:
-        sizes = np.stack([plan.steps["coarse_grid"], plan.steps["grid"]], axis=1)
+        sizes = np.column_stack([plan.steps["coarse_grids"], plan.steps["grid"]])
         distinct, choices = np.unique(sizes, return_inverse=True)
         self._grids = [grid_of(n, plan.dtype) for n in distinct.tolist()]
         grids = np.array([grid.record for grid in self._grids], GRID)
@@ -142,6 +152,7 @@ class _ReadyPlan:
             envelope=rows[3],
             spectra=rows[4:],
             sizes=np.ones(1 + self._n_orders),
+            grids=np.ones(1 + self._n_orders, np.int64),
             n_filled=np.array([self._n_bins]),
             alias_work=np.zeros(ALIAS_WORK_LENGTH, self._dtype),
             envelopes=envelopes,
@@ -149,6 +160,11 @@ class _ReadyPlan:
 
 
 _ready: WeakKeyDictionary[Plan, _ReadyPlan] = WeakKeyDictionary()
+
+
+def _needs_only_low_bins(segment: Segment) -> bool:
+    is_low = segment.tier.highest <= decimation.HIGHEST * segment.rate_ratio
+    return is_low and segment.length >= _SHORTEST_THINNED and not segment.length % decimation.FACTOR
 
 
 @lru_cache(maxsize=32)

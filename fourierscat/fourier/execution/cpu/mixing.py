@@ -32,7 +32,7 @@ def joint_cascade(
             if not step.mirrors_previous:
                 _sum_bands(step, tree, envelopes[signal], through_real, through_imaginary)
             _join(step, through_real, through_imaginary, mixed)
-            follow_path((signal, number), mixed, 1.0, tree, extent, scratch, out)
+            follow_path((signal, number), mixed, 0, tree, extent, scratch, out)
 
 
 @compiled(reorder=True)

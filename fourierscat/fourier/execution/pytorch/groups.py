@@ -34,6 +34,7 @@ class Group:
 class Mixing:
     """The joint paths of one rate: a banded matrix, and the bins of the bands that it mixes."""
 
+    rows: Tensor
     ripples: Tensor  # (paths, bands)
     sources: Tensor  # (bands, bins)
 
@@ -76,7 +77,7 @@ def _arrange(plan: Plan, device: torch.device) -> list[GroupedLayer]:
         mixings: list[Mixing] = []
         starts = spectrum_at[own["parent"]] + own["start"]
         if own["n_bands"].any():
-            mixings, starts = _mixings(plan, own, spectrum_at, device)
+            mixings, starts = _mixings(plan, rows, spectrum_at, device)
         layer = _layer(own, rows, starts, weights, mixings)
         n_bins = np.concatenate([np.full(len(each.steps), each.n_bins) for each in layer.groups])
         spectrum_at[rows] = offsets(n_bins)
@@ -133,12 +134,13 @@ def _layer(
 
 
 def _mixings(
-    plan: Plan, steps: Array, spectrum_at: Array, device: torch.device
+    plan: Plan, rows: Array, spectrum_at: Array, device: torch.device
 ) -> tuple[list[Mixing], Array]:
     """Return each rate's mixing, and where each step's bins then start among all the mixtures.
 
     A band that holds no such bin reads the one past all spectra, which is to be a zero.
     """
+    steps = plan.steps[rows]
     mixings = []
     starts = np.zeros(len(steps), np.int64)
     n_held = 0
@@ -154,7 +156,13 @@ def _mixings(
         n_filled = np.where(plan.steps["is_mixed"][bands], plan.steps["bins"][bands], 0)
         first, filled = torch.tensor(np.stack([spectrum_at[bands], n_filled]), device=device)
         sources = torch.where(bins < filled[:, None], first[:, None] + bins, -1)
-        mixings.append(Mixing(torch.tensor(ripples, device=device), sources))
+        mixings.append(
+            Mixing(
+                torch.tensor(rows[rates == rate], device=device),
+                torch.tensor(ripples, device=device),
+                sources,
+            )
+        )
         starts[rates == rate] = n_held + n_bins * np.arange(len(own))
         n_held += n_bins * len(own)
     return mixings, starts

@@ -15,7 +15,7 @@ from fourierscat.fourier.execution.arrays import like, squared_modulus
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import SILENT_POWER, Plan
 from fourierscat.fourier.execution.pytorch.envelopes import SquareAndMeasure, integrate, summits
-from fourierscat.fourier.execution.pytorch.groups import Group, GroupedLayer, grouped_layers
+from fourierscat.fourier.execution.pytorch.groups import Group, GroupedLayer, Mixing, grouped_layers
 from fourierscat.fourier.invariants import INVARIANTS
 
 _ROOM_TO_DIVIDE = 1e4  # times the smallest number: the gradient of a logarithm is a reciprocal
@@ -58,10 +58,18 @@ class Walk:
         joined = _end_to_end(parents)
         if layer.mixings:
             joined = pad(joined, (0, 1))
-            joined = _end_to_end([each.ripples @ joined[:, each.sources] for each in layer.mixings])
+            joined = _end_to_end([self._mix(each, joined) for each in layer.mixings])
         sizes = [group.weights.numel() for group in layer.groups]
         for group, bins in zip(layer.groups, joined.index_select(1, layer.sources).split(sizes, 1)):
             yield group, bins.unflatten(1, group.weights.shape)
+
+    def _mix(self, mixing: Mixing, spectra: Tensor) -> Tensor:
+        """Bands are mixed at their true sizes, so each mixture needs a unit of its own."""
+        mixed = mixing.ripples @ spectra[:, mixing.sources]
+        parts = torch.view_as_real(mixed.detach())
+        unit = torch.linalg.vector_norm(parts, dim=(2, 3)).clip(min=SILENT_POWER**0.5)
+        self._found["mixed units"].append((mixing.rows, unit))
+        return mixed * unit.reciprocal()[:, :, None]
 
     def square(self, group: Group, band: Tensor) -> Envelope:
         if "band" in group.wanted:
@@ -87,7 +95,7 @@ class Walk:
 
     def transform(self, group: Group, envelope: Envelope) -> Tensor:
         spectra = torch.fft.rfft(envelope.values)[:, :, : group.n_bins]
-        if self._plan.n_mixed_bins and group.order == 1:  # bands that are mixed share a unit
+        if self._plan.n_mixed_bins and group.order == 1:  # see `_mix`
             spectra = spectra * (1 / group.grid)
         else:
             unit = envelope.mean.detach().clip(min=SILENT_POWER ** (self._plan.exponent / 2))
@@ -172,7 +180,10 @@ class Walk:
         units = self._gather("units", n_steps + 1, fill=1)  # the last is the signal's
         scales = torch.ones_like(units)
         for layer in self.layers[1:]:
-            scales[:, layer.rows] = (scales * units)[:, layer.parents] ** self._plan.exponent
+            parent_sizes = (scales * units)[:, layer.parents]
+            if layer.mixings:
+                parent_sizes = self._gather("mixed units", n_steps)[:, layer.rows]
+            scales[:, layer.rows] = parent_sizes**self._plan.exponent
         return scales[:, :n_steps], (scales * units)[:, :n_steps]
 
     def _invariant(self, name: str) -> Tensor:
