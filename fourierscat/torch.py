@@ -94,6 +94,7 @@ class Scattering(_Layer):
 
     @torch.compiler.disable
     def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """Map `(batch, time)` or `(batch, channels, time)` to `(batch, columns)`."""
         return self._rows(x, frames=False)[1]
 
     @torch.compiler.disable
@@ -102,11 +103,11 @@ class Scattering(_Layer):
         return as_frames(*self._rows(x, frames=True), self._type_for(x))
 
     def path_table(self, n_channels: int = 1) -> Array:
-        """Return a record for each path of `frames`."""
+        """Return `(paths,)` records for `frames`, as `FourierScattering.path_table` does."""
         return table_of_paths(Network.build(self.settings), n_channels)
 
     def get_feature_names_out(self, n_channels: int = 1, n_samples: int | None = None) -> Array:
-        """Return the columns' names. With local averaging, they depend on `n_samples`."""
+        """Return the `(columns,)` names. With local averaging, they depend on `n_samples`."""
         if self.settings.averaging is not None and n_samples is None:
             raise InputError("with local averaging, the columns depend on n_samples: give it")
         return self._extractor(n_channels, n_samples).columns.table()["name"].astype(object)
@@ -116,6 +117,7 @@ class JointScattering(_Layer):
     """`fourierscat.JointScattering` as a layer, with the same keyword parameters and columns.
 
     It maps `(batch, time)` or `(batch, channels, time)`, of up to 30 s, to `(batch, columns)`.
+    Samples are taken to be at `sample_rate`, in Hz, and channels are mixed down.
     """
 
     def __init__(self, **parameters: Any) -> None:
@@ -136,6 +138,7 @@ class JointScattering(_Layer):
 
     @torch.compiler.disable
     def forward(self, x: torch.Tensor) -> torch.Tensor:
+        """Map `(batch, time)` or `(batch, channels, time)` to `(batch, columns)`."""
         return joint.compressed(self._geometry.filters.energies(self._picture(x)), axes=(1,))
 
     @torch.compiler.disable
@@ -145,6 +148,7 @@ class JointScattering(_Layer):
         return joint.compressed(powers.mT, axes=(1, 2)).to(getattr(torch, self._type_for(x)))
 
     def get_feature_names_out(self) -> Array:
+        """Return the `(columns,)` names."""
         return self._transformer.get_feature_names_out()
 
 

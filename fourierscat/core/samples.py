@@ -14,7 +14,15 @@ Array: TypeAlias = NDArray[Any]
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """Samples, `(time,)` or `(channels, time)`, that carry their own rate in Hz, as a file does."""
+    """Samples that carry their own rate, and so can stand wherever an audio file can.
+
+    Attributes
+    ----------
+    samples : array
+        `(time,)` or `(channels, time)`.
+    rate : float
+        In Hz.
+    """
 
     samples: Array
     rate: float

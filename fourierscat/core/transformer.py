@@ -44,7 +44,10 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
     def fit(self, X: Any, y: Any = None) -> Self: ...
 
     def transform(self, X: Any) -> Array:
-        """Return one row of features per case."""
+        """Return `(cases, columns)` features, with one row per case.
+
+        `X` is `(cases, time)`, `(cases, channels, time)`, or a list of cases of any lengths.
+        """
         self._check_fitted()
         names = getattr(self, "channel_names_", None)
         return self.compute(as_signals(by_channel_names(X, names, self)))
@@ -67,11 +70,11 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
     @property
     @abstractmethod
     def channels_(self) -> Array:
-        """The channels that the columns need."""
+        """The numbers of the channels that the columns need, counted from 0."""
 
     @abstractmethod
     def multiply_accumulates(self, n_samples: int) -> int:
-        """Return the arithmetic needed for one case of `n_samples` steps."""
+        """Return the multiply-accumulates needed for one case of `n_samples` steps."""
 
     @abstractmethod
     def get_state(self) -> dict[str, Any]:
@@ -124,11 +127,15 @@ class SignalTransformer(TransformerMixin, BaseEstimator, ABC):
         return self._describe()["channel"][:, np.newaxis]
 
     def feature_table(self) -> Array:
-        """Return one record per column, saying what the column is."""
+        """Return `(columns,)` records that say what each column is. `pandas.DataFrame` takes them.
+
+        Every record has a `name` and a `channel`. Each transformer lists its other fields.
+        """
         self._check_fitted()
         return as_records(self._describe())
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Return the `(columns,)` names. `input_features` is ignored."""
         return self.feature_table()["name"].astype(object)
 
     def keep(self, columns: Any) -> Self:

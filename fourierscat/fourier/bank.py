@@ -82,11 +82,30 @@ def sparse_rows(values: Array, starts: Array, counts: Array, n_columns: int) -> 
 
 
 class FilterBank:
-    """`J * Q` analytic filters on the DFT bins of a signal of `n_samples`.
+    """`J * Q` analytic filters on the DFT bins of a signal, stored without their zeros.
 
-    Filter i has `counts[i]` gains from bin `starts[i]` on, stored end to end in `weights`: the
-    bins from 1 to `n_samples // 2` that lie inside its support at `epsilon`.
+    Parameters
+    ----------
+    n_samples : int
+        The signal's length.
+    J, Q : int
+        Octaves, and filters per octave.
+    epsilon : float
+        The gain below which a filter is cut.
+    wavelet : "morlet", "dog" or a Wavelet
+        The filters' shape.
 
+    Attributes
+    ----------
+    starts : array
+        `(J * Q,)`: each filter's first bin, the highest filter first.
+    counts : array
+        `(J * Q,)`: how many bins each passes, of those from 1 to `n_samples // 2`.
+    weights : array
+        `(counts.sum(),)`: the gains on those bins, filter after filter.
+
+    Examples
+    --------
     >>> bank = FilterBank(n_samples=2**12, J=4, Q=4, wavelet="dog")
     >>> bank.to_sparse().shape
     (16, 4096)
@@ -117,6 +136,8 @@ class FilterBank:
 class MorletBank(FilterBank):
     """The paper's bank: a `FilterBank` of Morlet wavelets.
 
+    Examples
+    --------
     >>> round(100 * MorletBank(n_samples=2**19, J=9, Q=16, epsilon=1e-4).sparsity, 3)
     98.399
     """

@@ -63,8 +63,9 @@ class CallScattering(JointScattering, OnePass):
     their neighbours in frequency, so two species at once keep their own, and each comes again as
     `around_…`, over the window and 2 s on both sides. Windows and hops are rounded to 0.1 s.
 
-    `transform` takes each case as one window. A `SignalClassifier` with these features and a
-    `window` learns to detect. The parameters are those of `JointScattering`.
+    `transform` takes each case as one window, and gives `(cases, columns)`. A `SignalClassifier`
+    with these features and a `window` learns to detect. The parameters are those of
+    `JointScattering`, and so is `feature_table`, with one more field, `around`.
     """
 
     _epsilon = 1e-2  # a gain of -40 dB is below the foreground's range
@@ -219,7 +220,7 @@ class CallScattering(JointScattering, OnePass):
 
     @property
     def hertz_(self) -> Array:
-        """The centres of the bands, the highest first."""
+        """The `(bands,)` centres in Hz, the highest first."""
         return self._geometry.request.network.frequencies[1:, 0]
 
     def _count_all_columns(self, filters: ModulationFilters) -> int:

@@ -48,6 +48,10 @@ class JointScattering(ScatteringTransformer):
     filters in time and log-frequency measure trills, harmonics, and rising and falling notes.
     Rows have unit RMS, so neither level nor the number of calls matters. Channels are mixed down.
 
+    `X` is as for `FourierScattering`, and `transform` gives `(cases, columns)` in float32.
+    `feature_table` has each column's band, `frequency1`, and its modulation rate, `frequency2`,
+    both in Hz. Its `sweep` is in cycles per octave, and positive for rising sound.
+
     Parameters
     ----------
     sample_rate : float
@@ -58,8 +62,16 @@ class JointScattering(ScatteringTransformer):
         Bands per octave.
     denoise : bool
         Whether to take off the noise floor, and with it any sound that never changes.
-    n_jobs, device
-        As in `FourierScattering`.
+    n_jobs : int, optional
+        Threads, as in scikit-learn.
+    device : str, optional
+        A PyTorch device such as "cuda". None is the numba executor.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2, 24_000))  # half a second each
+    >>> JointScattering().fit_transform(X).shape
+    (2, 1006)
     """
 
     _epsilon = Parameters.epsilon

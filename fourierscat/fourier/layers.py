@@ -29,12 +29,26 @@ from fourierscat.io.files import atomic_write
 
 @dataclass(frozen=True, eq=False)
 class Layers:
-    """The layers of one signal, as sparse matrices of one row per path and one column per bin.
+    """Every layer of one signal, as `FourierScattering.layers` returns them.
 
-    Bins are those of `numpy.fft.rfft` on `length` points: the signal's `n_samples` and its padding.
-    For each order from 1, `responses[order]` holds the complex filter outputs, `spectra[order]`
-    their envelopes after the nonlinearity, and `paths[order]` the table of the rows.
-    `invariants[order]` is `(2, paths)`: their raw S and V over the whole signal.
+    Each dict is keyed by order, from 1. Bins are those of `numpy.fft.rfft` on `length` points.
+
+    Attributes
+    ----------
+    n_samples : int
+        The signal's length.
+    length : int
+        That length with its padding.
+    rate : float or None
+        In Hz.
+    responses : dict
+        Sparse `(paths, bins)` matrices of the complex filter outputs.
+    spectra : dict
+        Sparse `(paths, bins)` matrices of their envelopes, after the nonlinearity.
+    paths : dict
+        `(paths,)` records, which describe those matrices' rows.
+    invariants : dict
+        `(2, paths)`: raw S and V over the whole signal.
     """
 
     n_samples: int
@@ -96,7 +110,7 @@ class Layers:
         return self.exponent == 2
 
     def envelope(self, path: Sequence[int] | str) -> Array:
-        """Return a path as a signal of `n_samples`, given its name, or its filter in each layer."""
+        """Return a path's `(n_samples,)` envelope, given its name, or its filter in each layer."""
         found = [
             (order, row)
             for order, table in self.paths.items()
@@ -130,7 +144,10 @@ class Layers:
         return np.array(rows), (edges[1:] + edges[:-1]) / 2 / (self.rate or 1)
 
     def reconstruct(self) -> Array:
-        """Return the part of the signal that the first layer covers (equation 6), at its scale."""
+        """Return the part of the signal that the first layer covers (equation 6).
+
+        It is `(n_samples,)`, at the signal's own scale.
+        """
         total = self.responses[1].sum(axis=0)
         spectrum = np.divide(
             total, self.gain_sum, out=np.zeros_like(total), where=self.gain_sum > 0
@@ -153,6 +170,7 @@ class Layers:
 
     @classmethod
     def load(cls, folder: str | os.PathLike) -> "Layers":
+        """Read the folder that `save` wrote."""
         folder = Path(folder)
         with np.load(folder / "layers.npz") as archive:
             saved = dict(archive)

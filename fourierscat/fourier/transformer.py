@@ -45,7 +45,11 @@ class FourierScattering(Parameters, ScatteringTransformer):
     """Sparse Fourier-domain scattering, with mean (S) and dispersion (V) invariants.
 
     `X` is `(cases, time)`, `(cases, channels, time)`, or a list of arrays, `Clip`s or audio paths
-    of any lengths. docs/definitions.md gives the mathematics.
+    of any lengths. `transform` gives `(cases, columns)`. docs/definitions.md gives the mathematics.
+
+    `feature_table` has each column's `invariant`, `scaling` and `order`, and each layer's filter
+    and its centre, as `filter1`, `frequency1` and so on. Centres are in Hz or, with no rate, in
+    cycles per sample.
 
     Parameters
     ----------
@@ -62,11 +66,14 @@ class FourierScattering(Parameters, ScatteringTransformer):
     invariants : sequence of "mean", "dispersion", "max" and callables
         A callable takes a path's envelope and returns a number, which is left unscaled.
     averaging : float or one per order from 0, optional
-        Phi's width in samples, which gives S a column per frame. None is global.
+        The width in samples over which S is smoothed, which gives it a column per frame. None
+        averages over the whole signal.
     paths : "envelope" or "all"
         "envelope" drops children centred past their parent's envelope.
     boundary : "taper" or "periodic"
+        Whether a signal is faded into silence at its ends, or repeats.
     normalize : "rms", "l1" or None
+        Divide each signal by its deviation, by its sum of absolute values, or by nothing.
     scaling : "log", "raw", "relative", "floor", or several of them
         "relative" is the log of each coefficient over its parent's, and "floor" over its band's
         noise floor. Raw features are float64, and the others are of `dtype`.
@@ -78,7 +85,8 @@ class FourierScattering(Parameters, ScatteringTransformer):
         Threads, as in scikit-learn.
     device : str, optional
         A PyTorch device such as "cuda". None is the numba executor.
-    wavelet : "morlet", "dog", a `Wavelet`, or one of those per layer
+    wavelet : "morlet", "dog", a Wavelet, or one of those per layer
+        The filters' shape. "dog" is a derivative of a Gaussian.
     mix_channels : bool
         Whether files and `Clip`s are mixed down to one channel. Arrays never are.
     dynamic_range : float
@@ -173,7 +181,8 @@ class FourierScattering(Parameters, ScatteringTransformer):
     def transform_spectra(self, spectra: Any, n_samples: int) -> Array:
         """Like `transform`, given `numpy.fft.rfft` of signals of `n_samples`, with no full FFT.
 
-        `spectra` is `(cases, bins)` or `(cases, channels, bins)`. No `fit` is needed.
+        `spectra` is `(cases, bins)` or `(cases, channels, bins)`, with `n_samples // 2 + 1` bins.
+        The result is `(cases, columns)`. No `fit` is needed.
         """
         spectra = check_spectra(spectra, n_samples, self)
         if hasattr(self, "fitted_"):
@@ -188,6 +197,13 @@ class FourierScattering(Parameters, ScatteringTransformer):
 
         `x` is an array, a `Clip` or a path, of any length. Frames are as in `transform_frames`.
         No `fit` is needed.
+
+        Returns
+        -------
+        Frames
+            `S` is `(paths, frames)` and `V` is `(paths,)`, after a channel axis if there are
+            several. `times` is `(frames,)`, in seconds, or in samples if there is no rate.
+            `paths` has a record for each path.
         """
         with opened(as_case(x, "case 0"), "the signal") as source:
             source.check_finite()
@@ -203,6 +219,8 @@ class FourierScattering(Parameters, ScatteringTransformer):
         those of the one before, as `path_table` lists them. Values are under the first scaling, and
         of the type of `X` if that is float32 or float64. No `fit` is needed.
 
+        Examples
+        --------
         >>> FourierScattering(J=6).transform_frames(np.ones((5, 4096), np.float32)).shape
         (5, 97, 64)
         """
@@ -219,7 +237,11 @@ class FourierScattering(Parameters, ScatteringTransformer):
         return as_frames(extractor, rows, given if given in DTYPES else extractor.network.dtype)
 
     def path_table(self) -> Array:
-        """Return a record for each path of `transform_frames`. Before `fit`, it has one channel."""
+        """Return `(paths,)` records for `transform_frames`. Before `fit`, they are of one channel.
+
+        Each has a `name`, a `channel` and an `order`, and the filters and centres of
+        `feature_table`.
+        """
         fitted = getattr(self, "fitted_", Fitted())
         return table_of_paths(Network.build(self, fitted), fitted.n_channels)
 
@@ -242,7 +264,7 @@ class FourierScattering(Parameters, ScatteringTransformer):
 
     @property
     def sample_rate_(self) -> float | None:
-        """The rate of the features: `sample_rate`, or the one that `fit` chose."""
+        """The rate of the features, in Hz: `sample_rate`, or the one that `fit` chose."""
         return self._extractor.network.rate
 
     @property

@@ -16,7 +16,8 @@ from fourierscat.fourier.parameters import WAVELETS
 class Wavelet(ABC):
     """A family of analytic filters of peak 1, each with a `centre` and a Gaussian-like `width`.
 
-    Frequencies are in radians per sample, and all arguments broadcast.
+    To make your own, define `response` and `support` in a subclass, and pass an instance as
+    `wavelet`. Frequencies are in radians per sample, and all arguments broadcast.
     """
 
     @abstractmethod
@@ -25,7 +26,7 @@ class Wavelet(ABC):
 
     @abstractmethod
     def support(self, centre: Array, width: Array, epsilon: float) -> tuple[Array, Array]:
-        """Return the frequencies outside which the gain is at most `epsilon` (equation 15)."""
+        """Return the two frequencies outside which the gain is at most `epsilon` (equation 15)."""
 
     def fingerprint(self) -> bytes:
         """Return samples of a broad and a narrow filter, which change if the wavelet is changed."""

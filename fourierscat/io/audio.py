@@ -349,9 +349,16 @@ def _silence(like: Any, n_samples: int) -> Iterator[Any]:
 
 
 def read_audio(path: str | os.PathLike) -> tuple[Array, int]:
-    """Return a recording's float32 samples, `(channels, time)` with full scale 1, and its rate.
+    """Read a whole recording.
 
     A damaged or truncated file gives what exists, with a `DamagedAudioWarning`.
+
+    Returns
+    -------
+    samples : array
+        `(channels, time)` in float32, with full scale at 1.
+    rate : int
+        In Hz.
     """
     with AudioFile(path) as file:
         samples = file.read()

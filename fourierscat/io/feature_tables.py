@@ -175,7 +175,15 @@ def _write_npz(
 
 
 def read_features(path: str | os.PathLike) -> FeatureTable:
-    """Read a table that `extract` wrote, in any of its formats."""
+    """Read a CSV, Parquet or NPZ table that `extract` wrote.
+
+    Returns
+    -------
+    FeatureTable
+        `features` is `(rows, columns)`, and `names` lists the columns. `facts` holds `(rows,)`
+        arrays by name: `file`, `duration` in seconds, `rate` in Hz and, for windows, `start` and
+        `end` in seconds. `metadata` has the parameters and the version that made the table.
+    """
     read = _read_npz if suffix_of(path) == ".npz" else _read_arrow
     try:
         facts, features, names, metadata = read(path)

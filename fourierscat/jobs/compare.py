@@ -22,7 +22,21 @@ from fourierscat.plots.results import plot_comparison
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """One row. `differences` are paired 95 % intervals, against the first row of its classifier."""
+    """One row of `compare`.
+
+    Attributes
+    ----------
+    name : str
+        The transformer's.
+    n_columns : int
+        The features that it gave.
+    seconds : float
+        The time to compute them, decoding included.
+    evaluation : Evaluation
+        Its held-out results.
+    differences : dict
+        For each score, the paired 95 % interval of its gain over its classifier's first row.
+    """
 
     name: str
     classifier: str
@@ -66,7 +80,25 @@ def compare(
     folds: Folds | None = None,
     n_jobs: int | None = None,
 ) -> list[Comparison]:
-    """Score each named transformer, of this package or not, under each classifier."""
+    """Score each set of features under each classifier, on the same folds.
+
+    Parameters
+    ----------
+    data : Labelled
+        Cases with classes, from `load_labelled` or `Labelled.of`.
+    transformers : dict, optional
+        Transformers by name, of this package or not. The first is the baseline. None is the
+        default scattering, and others that differ from it in one way each.
+    classifiers : sequence
+        Each is a `classifier` of `SignalClassifier`.
+    n_jobs : int, optional
+        Threads, as in scikit-learn.
+
+    Returns
+    -------
+    list
+        A `Comparison` for each transformer and classifier.
+    """
     if data.is_regression:
         raise InputError(f"compare is for classes, and {data.source} has numbers to estimate")
     folds = folds or make_folds(data)

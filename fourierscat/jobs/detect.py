@@ -41,7 +41,23 @@ _LONGEST_DROPOUT = 20  # seconds in all, that pass without a warning
 
 
 class DetectionOptions(TypedDict, total=False):
-    """The keywords of `find_detections` and of `detect`."""
+    """The keywords of `detect`, `find_calls`, `find_detections` and `window_scores`.
+
+    Attributes
+    ----------
+    window : float or None
+        The seconds in a window. None is the model's own, or 3 if it has none.
+    hop : float or None
+        Seconds from one window to the next.
+    threshold : float or dict
+        The probability from which a class is reported, or one for each label. The default is 0.5.
+    background : labels
+        Classes never to report. One called "background" never is.
+    steady : bool
+        Whether sounds that hardly stand out count too.
+    merge : bool
+        If False, each window that passes is a detection.
+    """
 
     #: The seconds of each row of `scores`, and of each detection without `merge`, and the seconds
     #: between them. They are the model's own unless given.
@@ -49,9 +65,9 @@ class DetectionOptions(TypedDict, total=False):
     hop: float | None
     #: The lowest probability reported, or each class's by its label, where None is the rest.
     threshold: float | Mapping[Any, float]
-    background: Iterable[str]  # classes never to report. One called "background" never is
-    steady: bool  # whether sounds that hardly stand out count too
-    merge: bool  # if False, each window that passes is a detection
+    background: Iterable[str]
+    steady: bool
+    merge: bool
 
 
 def find_detections(
@@ -61,10 +77,7 @@ def find_detections(
     n_threads: int = 1,
     **options: Unpack[DetectionOptions],
 ) -> Array:
-    """Return records of start, end, class number and probability, in order of time.
-
-    `find_calls` adds each one's band.
-    """
+    """Return `find_calls` without the band: records of `start`, `end`, `class`, `probability`."""
     calls = find_calls(model, recording, n_threads=n_threads, **options)
     return repack_fields(calls[["start", "end", "class", "probability"]])
 
@@ -76,7 +89,17 @@ def find_calls(
     n_threads: int = 1,
     **options: Unpack[DetectionOptions],
 ) -> Array:
-    """Like `find_detections`, with `low` and `high` in Hz. They are NaN for a run of windows."""
+    """Find the calls in one recording: a path, a `Clip`, or an array at the model's rate.
+
+    `options` are the keywords of `DetectionOptions`.
+
+    Returns
+    -------
+    array
+        `(calls,)` records, in order of time. `start` and `end` are in seconds, `class` is an index
+        into `model.classes_`, and `probability` is that class's. `low` and `high` bound the call
+        in Hz, and are NaN for a run of windows.
+    """
     predictor = _scanning(model)
     rule = DetectionRule.of(predictor, **options)
     with opened(as_case(recording, "the signal")) as source:
@@ -91,7 +114,17 @@ def window_scores(
     n_threads: int = 1,
     **options: Unpack[DetectionOptions],
 ) -> tuple[Array, Array, Array]:
-    """Return every window's start and end, and its `(windows, classes)` probabilities."""
+    """Score every window of one recording. The arguments are those of `find_calls`.
+
+    Returns
+    -------
+    starts : array
+        `(windows,)`, in seconds.
+    ends : array
+        `(windows,)`, in seconds.
+    probabilities : array
+        `(windows, classes)`, in the order of `model.classes_`.
+    """
     predictor = _scanning(model)
     rule = DetectionRule.of(predictor, **options)
     with opened(as_case(recording, "the signal")) as source:
@@ -112,9 +145,20 @@ def detect(
 ) -> Summary:
     """Write `find_calls` of each recording as a table, for Raven or for Audacity.
 
-    `scores` is a table for every window's probabilities, and `clips` a folder for each
-    detection's sound. `options` are `DetectionOptions`, and `overwrite`, `journal`, `comm` and
-    `progress` as for `extract`. Running it again with other thresholds scans nothing.
+    Running it again with other thresholds scans nothing. `options` are the keywords of
+    `DetectionOptions` and of `Running`. The result is a `Summary`.
+
+    Parameters
+    ----------
+    inputs : paths
+        Files and folders.
+    format : "csv", "raven" or "audacity", optional
+        None goes by the name of `output`, where `.selections.txt` is Raven's. Audacity's labels
+        are for one recording.
+    scores : path, optional
+        A table for every window's probabilities.
+    clips : path, optional
+        A folder for each detection's sound.
     """
     running = {name: options.pop(name) for name in Running.__annotations__ if name in options}
     job = Job("predict", inputs, output, **running)

@@ -13,6 +13,8 @@ from fourierscat.learn.model import SignalModel
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
+    """A regressor's held-out results. `y` and `predicted` are `(cases,)`."""
+
     method: str
     y: Array
     predicted: Array
@@ -23,11 +25,12 @@ class Estimates:
 
     @cached_property
     def scores(self) -> dict[str, float | None]:
-        """R² is None if every target is the same."""
+        """`rmse` and `mae`, in the unit of `y`, and `r2`, which is None if `y` is constant."""
         return _by_name(self._errors(np.ones(len(self.y))))
 
     @cached_property
     def intervals(self) -> dict[str, Any]:
+        """The 95 % interval of each score, from resampling whole groups."""
         resampled = np.array(list(map(self._errors, metrics.bootstrap_counts(self.groups))))
         lows, highs = map(_by_name, np.quantile(resampled, [0.025, 0.975], axis=0))
         return {name: [lows[name], highs[name]] for name in lows}

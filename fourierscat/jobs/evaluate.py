@@ -38,7 +38,9 @@ def cross_validate(
 ) -> Any:
     """Score copies of `model`, each trained on one fold's training cases and nothing else.
 
-    The result is an `Evaluation` or, for a regressor, `Estimates`.
+    Without `folds`, the data's own split or folds are used, or else up to five that keep groups
+    whole. `dataset` holds features already computed. The result is an `Evaluation` or, for a
+    regressor, `Estimates`.
     """
     data = _for_model(data, model).as_learned_by(can_detect(model))
     marks = marks_to_learn(model, data.labels, len(data.labels))

@@ -14,7 +14,21 @@ from fourierscat.learn.detection_scores import DetectionScores
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Held-out probabilities for the cases that could be scored. `y` indexes `classes`."""
+    """A classifier's held-out results, for the cases that could be scored.
+
+    Attributes
+    ----------
+    classes : list
+        The labels.
+    y : array
+        `(cases,)` true classes, as indices into `classes`.
+    probabilities : array
+        `(cases, classes)`.
+    models : list
+        The one fitted for each fold.
+    notes : list
+        What was left out, or is in doubt.
+    """
 
     method: str
     classes: list[str]
@@ -32,7 +46,10 @@ class Evaluation:
 
     @cached_property
     def scores(self) -> dict[str, float]:
-        """Those of naming, unless there was only one class, and any cmAP and AUC."""
+        """`accuracy`, `balanced_accuracy`, `top3` and `map`, and any `cmap` and `auc`.
+
+        Each runs from 0 to 1. The first four are missing if there was only one class.
+        """
         scores = {}
         if len(self.y):
             values = metrics.summarize(self.case_scores, self.y, np.ones(len(self.y)))
@@ -53,7 +70,7 @@ class Evaluation:
 
     @cached_property
     def confusion(self) -> Array:
-        """Counts, with a row per true class and a column per predicted one."""
+        """`(classes, classes)` counts, with a row per true class and a column per predicted one."""
         counts = np.zeros((len(self.classes),) * 2, int)
         np.add.at(counts, (self.y, self.probabilities.argmax(axis=1)), 1)
         return counts

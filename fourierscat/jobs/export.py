@@ -18,9 +18,10 @@ def export(
     max_steps: int | None = None,
     overwrite: bool = False,
 ) -> str:
-    """Write `NAME.c` and `NAME.h`, and return what they need, in words.
+    """Write a model of series as `NAME.c` and `NAME.h`, and return what they need, in words.
 
-    `max_steps` sizes the buffers. It is the longest training case's length unless given.
+    `max_steps` is the longest case that the C will take, and sizes its buffers. It is the longest
+    training case's length unless given. `overwrite` is as in `Running`.
     """
     source = Path(output)
     if source.suffix != ".c":

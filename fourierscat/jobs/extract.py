@@ -43,12 +43,23 @@ def extract(
     hop: float | None = None,
     **running: Unpack[Running],
 ) -> Summary:
-    """Write one row per recording, or per window of `window` seconds, to CSV, Parquet or NPZ.
+    """Write a row of features for each recording, or for each of its windows.
 
-    `inputs` are files and folders. `parameters` may be a `FourierScattering`, or a preset for its
-    features. A file that cannot be read costs only its own rows. Running it again does only what
-    is missing, from a journal beside `output` or in the folder `journal`. Without `overwrite`,
-    only an unedited table from `extract` is replaced. `comm` is an mpi4py communicator.
+    A file that cannot be read costs only its own rows. Running it again does only what is missing.
+    `running` are the keywords of `Running`. The result is a `Summary`.
+
+    Parameters
+    ----------
+    inputs : paths
+        Files and folders.
+    output : path
+        A CSV, Parquet or NPZ table, which `read_features` reads.
+    parameters : a FourierScattering or a preset, optional
+        The features. None is the default scattering.
+    window : float, optional
+        In seconds. None takes each recording whole.
+    hop : float, optional
+        Seconds from one window to the next. None is a whole window.
     """
     check_table_path(output)
     if window is None and hop is not None:

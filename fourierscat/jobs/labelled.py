@@ -39,6 +39,17 @@ class Labelled:
 
     Where labels are timed, the cases are excerpts. There, and where a recording has several labels,
     `whole` is the same data by recording, and each of its labels is that recording's `Marks`.
+
+    Attributes
+    ----------
+    cases : array or list
+        `(cases, channels, time)`, or a list of `(channels, time)` arrays, paths or `Clip`s.
+    labels : array
+        `(cases,)`.
+    names : list
+        One for each case.
+    groups : array
+        `(cases,)`.
     """
 
     cases: Signals
@@ -65,7 +76,7 @@ class Labelled:
     def of(
         cls, X: Any, y: Any, *, groups: Any = None, folds: Any = None, **rest: Any
     ) -> "Labelled":
-        """Wrap cases from Python. Identical cases join one group."""
+        """Wrap cases `X` and `(cases,)` labels `y` from Python. Identical cases join one group."""
         cases = as_signals(X)
         if (marks := as_marks(y, len(cases))) is not None:
             numbered = cls.of(cases, np.zeros(len(cases)), groups=groups, folds=folds, **rest)

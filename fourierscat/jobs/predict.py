@@ -46,7 +46,8 @@ def predict(
     a `value`.
 
     Recordings are handled as `extract` handles them: one bad file costs only its own row, and
-    running it again does only what is missing.
+    running it again does only what is missing. `interpolate` fills gaps in series linearly.
+    `inputs`, `running` and the result are as for `extract`.
     """
     check_table_path(output)
     top = min(check_integer("top", top), len(model.predictor_.classes))

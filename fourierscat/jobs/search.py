@@ -49,7 +49,8 @@ def search(
 
     `span` is the start and end of the call within `example`, in seconds. Of one longer than 5 s,
     the loudest 3 s are used. Similarity is a correlation of `features`, which is 1 for the same
-    sound. Moments do not overlap one another, nor the example itself.
+    sound. Moments do not overlap one another, nor the example itself. `clips` is a folder for
+    each moment's sound. `inputs`, `running` and the result are as for `extract`.
     """
     check_table_path(output)
     check_integer("top", top)

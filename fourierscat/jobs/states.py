@@ -61,7 +61,8 @@ def find_states(
     """Write each log's states, with their start and end in the log's own time.
 
     `window` and `hop` are the model's own unless given: in seconds, or in steps for a log with no
-    clock. Without `merge`, and for a regressor, there is a row for each window.
+    clock. Without `merge`, and for a regressor, there is a row for each window. `interpolate` fills
+    gaps linearly. `inputs`, `running` and the result are as for `extract`.
     """
     check_table_path(output)
     job = Job("predict", inputs, output, **running)

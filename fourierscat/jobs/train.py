@@ -74,7 +74,11 @@ def shared_groups(groups: np.ndarray) -> np.ndarray | None:
 
 
 def train(data: Labelled, model: Model, comm: Any = None) -> Model:
-    """Return a copy of `model`, fitted on `training_cases(data)`."""
+    """Return a copy of `model`, fitted on the data that `load_labelled` read.
+
+    A given test split is left out, with whatever shares a group with it. `comm` is an mpi4py
+    communicator.
+    """
     data = training_cases(data.as_learned_by(can_detect(model)))
     fitted = clone(model).fit(data.cases, data.labels, shared_groups(data.groups), comm)
     fitted.channel_names_ = data.channel_names

@@ -17,6 +17,9 @@ from fourierscat.timeline.marks import Marks, as_marks
 class SignalClassifier(ClassifierMixin, SignalModel):
     """Classify signals from a selection of their features, and compute only those to predict.
 
+    `X` is `(cases, time)`, `(cases, channels, time)`, or a list of cases of any lengths: arrays,
+    DataFrames with a row per step or, for scattering, `Clip`s and audio paths.
+
     Parameters
     ----------
     features : a transformer of this package, or a list of them
@@ -41,6 +44,7 @@ class SignalClassifier(ClassifierMixin, SignalModel):
         Windows weigh the same, or as their RMS, or as far as something in the model's band stands
         above the background. Under "activity", a window of steady sound is no evidence.
     class_weight : dict or "balanced", optional
+        Each class's weight, as in scikit-learn.
     fmin, fmax, sample_rate : float, optional
         In Hz, for all the features. Without `fmax`, the band ends where the recordings' sound does.
     max_channels : int, optional
@@ -49,12 +53,15 @@ class SignalClassifier(ClassifierMixin, SignalModel):
     Attributes
     ----------
     classes_ : array
+        `(classes,)` labels.
     features_ : list
         The pruned transformers.
     channels_ : array
         The channels needed. `predict` takes all channels, or just these, in this order.
-    feature_importances_, channel_importances_ : array
-        Shares that add up to 1, for each selected feature and for each channel seen in `fit`.
+    feature_importances_ : array
+        `(features,)` shares that add up to 1, for the selected features.
+    channel_importances_ : array
+        `(channels,)` shares that add up to 1, for the channels seen in `fit`.
     channel_names_ : list or None
         Set by training on DataFrames, or on a file that names its channels.
     band_ : (float, float) or None
@@ -73,12 +80,20 @@ class SignalClassifier(ClassifierMixin, SignalModel):
     def fit(
         self, X: Any, y: Any, groups: Any = None, comm: Any = None, *, sample_weight: Any = None
     ) -> Self:
-        """Train. Cases that share a value of `groups` are held out together when tuning the ridge.
+        """Train on the cases `X`.
 
-        For a model that detects, a case's entry in `y` may also be a list: of its labels, or of
-        `(start, end, label)` in seconds, where None is an unknown sound. It may be empty.
-
-        With an mpi4py communicator, every rank calls this with the same data and gets the model.
+        Parameters
+        ----------
+        y : array or list
+            `(cases,)` labels. For a model that detects, a case's entry may also be a list: of its
+            labels, or of `(start, end, label)` in seconds, where None is an unknown sound. It may
+            be empty.
+        groups : array, optional
+            `(cases,)`. Cases that share a value are held out together when tuning the ridge.
+        comm : an mpi4py communicator, optional
+            Every rank calls this with the same data, and gets the model.
+        sample_weight : array, optional
+            `(cases,)`.
         """
 
         def checked() -> tuple[Signals, list[Marks] | None]:
@@ -91,7 +106,7 @@ class SignalClassifier(ClassifierMixin, SignalModel):
         return self._fit(checked, X, y, groups, sample_weight, comm)
 
     def predict(self, X: Any) -> Array:
-        """Return each case's most probable label.
+        """Return `(cases,)` labels: the most probable of each case.
 
         A model that was trained on lists, or on one class, returns a list for each case: the
         labels that reach a probability of 0.5 anywhere in it, the most probable first.

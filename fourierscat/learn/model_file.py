@@ -46,7 +46,10 @@ _HEADS: dict[str, Any] = {"linear": LinearHead, "forest": ForestHead, "kernel": 
 
 
 def save(model: SignalModel | SignalTransformer, path: str | os.PathLike) -> None:
-    """Write a fitted classifier or transformer, replacing `path` only once the file is whole."""
+    """Write a fitted model or transformer, replacing `path` only once the file is whole.
+
+    By custom, the name ends in `.fsm`. docs/formats.md describes the file.
+    """
     arrays: list[Array] = []
     document = {
         "format": "fourierscat",
@@ -68,7 +71,10 @@ def save(model: SignalModel | SignalTransformer, path: str | os.PathLike) -> Non
 
 
 def load(path: str | os.PathLike) -> Any:
-    """Read what `save` wrote. The file is checked throughout, and need not be trusted."""
+    """Return the fitted model or transformer that `save` wrote.
+
+    The file is checked throughout, and need not be trusted.
+    """
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_MODEL_BYTES:

@@ -33,7 +33,7 @@ class SignalRegressor(RegressorMixin, SignalModel):
     def fit(
         self, X: Any, y: Any, groups: Any = None, comm: Any = None, *, sample_weight: Any = None
     ) -> Self:
-        """Train on one number for each case. The other arguments are `SignalClassifier`'s."""
+        """Train on `(cases,)` numbers, `y`. The other arguments are `SignalClassifier`'s."""
 
         def checked() -> tuple[Signals, None]:
             signals = as_signals(X)
@@ -43,4 +43,5 @@ class SignalRegressor(RegressorMixin, SignalModel):
         return self._fit(checked, X, y, groups, sample_weight, comm)
 
     def predict(self, X: Any) -> Array:
+        """Return `(cases,)` estimates, in the unit of `y`."""
         return self._predictor.answers(self._scores(X))[:, 0]

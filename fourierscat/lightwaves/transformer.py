@@ -29,7 +29,10 @@ class LightWaveS(SignalTransformer):
     """Pruned time-domain scattering of multichannel series.
 
     `X` is `(cases, time)`, `(cases, channels, time)`, or a list of arrays of any lengths.
-    docs/definitions.md gives the mathematics.
+    `transform` gives `(cases, columns)` in float32. docs/definitions.md gives the mathematics.
+
+    `feature_table` has each column's `input`, `kernel`, `dilation` in steps, `threshold`, `level`
+    and `statistic`. `span_start` and `span_end` bound the share of the case that it pools over.
 
     Parameters
     ----------

@@ -46,14 +46,23 @@ class Answering(ABC):
 
 
 class Stream:
-    """Push chunks of any size, and get each window's features as it completes.
+    """Push chunks of a live signal, of any size, and get a row for each window as it completes.
 
-    A window's row is the one that the fitted `transformer` gives for those samples. `window` and
-    `hop` are in seconds, and `rate` is the chunks' own, if that is not the transformer's.
+    Every row has its window's `start` and `end`, in seconds. The rest depends on `transformer`.
 
-    Given a classifier, each row has a `label` and its `probability`, and given a regressor, a
-    `value`. The window, hop and rate are then the model's own, in steps if it knows no rate.
+    Parameters
+    ----------
+    transformer : a fitted transformer, classifier or regressor
+        A transformer gives each row the `(columns,)` `features` of those samples. A classifier
+        gives a `label` and its `probability`, and a regressor a `value`.
+    window, hop : float, optional
+        A window's length, and the time from one to the next, in seconds. A model supplies its
+        own. If it knows no rate, these and the rows' times are in steps.
+    rate : float, optional
+        That of the chunks, in Hz, if it is not the transformer's.
 
+    Examples
+    --------
     >>> import fourierscat as fs
     >>> scattering = fs.FourierScattering(sample_rate=8000).fit(np.zeros((1, 1)))
     >>> stream = Stream(scattering, window=1, hop=0.5)
@@ -81,7 +90,10 @@ class Stream:
         self._windower = Windower(window, hop, rate)
 
     def push(self, block: Any) -> list[Any]:
-        """Take `(time,)` or `(channels, time)` samples. The caller may reuse the array."""
+        """Take `(time,)` or `(channels, time)` samples, and return the rows that they complete.
+
+        The caller may reuse the array.
+        """
         if np.size(block) == 0:
             return []
         samples = as_samples(block, "the chunk")

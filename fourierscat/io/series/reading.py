@@ -24,12 +24,27 @@ def read_series(
     channels: Sequence[str | int] | None = None,
     label_column: str | None = None,
 ) -> tuple[Any, Array | None]:
-    """Return the cases and labels in a `.ts`, UCR, `.npz`, CSV or Parquet file, or in a folder.
+    """Read the cases and labels in a `.ts`, UCR, `.npz`, CSV or Parquet file, or in a folder.
 
-    `X` is `(cases, channels, time)`, or a list of `(channels, time)` arrays if lengths differ.
-    `y` holds the labels as typed, or is None. Missing values at the end make a case shorter.
-    Anywhere else they are an error, unless `interpolate` fills them linearly. `channels` picks
-    channels by name or, where they have none, by number. A `DataWarning` names what was left out.
+    Missing values at the end make a case shorter. A `DataWarning` names what was left out.
+
+    Parameters
+    ----------
+    path : path
+        The file or folder. docs/formats.md gives the layouts.
+    interpolate : bool
+        Whether to fill other missing values linearly. Otherwise they are an error.
+    channels : names or numbers, optional
+        Those to read, by name or, where they have none, by number.
+    label_column : str, optional
+        The heading of the column that holds the labels.
+
+    Returns
+    -------
+    X : array or list
+        `(cases, channels, time)`, or a list of `(channels, time)` arrays if lengths differ.
+    y : array or None
+        `(cases,)` labels, as typed.
     """
     choices = Choices.of(
         label_column=label_column, channels=channels, interpolate=interpolate, facts=["label"]

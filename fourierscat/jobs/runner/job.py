@@ -24,7 +24,29 @@ ACTIVITY_SUFFIX = ".activity.png"
 
 @dataclass
 class Summary:
-    """What a job did. `failures` have no rows; `damaged` files gave what could be read."""
+    """What a job over files did.
+
+    Attributes
+    ----------
+    n_files : int
+        The files that were read.
+    n_resumed : int
+        The files that an earlier run had done.
+    audio_seconds : float
+        The length of the sound.
+    wall_seconds : float
+        The time that the job took.
+    failures : dict
+        Why, for each file that has no rows.
+    damaged : dict
+        What was wrong with each file that gave only what could be read.
+    doubtful : dict
+        The same for files that are silent, or too narrow in band for the model.
+    n_found : int or None
+        Detections, or the moments of a search.
+    also_wrote : list
+        What it wrote besides the output.
+    """
 
     n_files: int = 0
     n_resumed: int = 0
@@ -41,12 +63,24 @@ class Summary:
 
 
 class Running(TypedDict, total=False):
-    """The keywords that every job over files takes."""
+    """The keywords that every job over files takes.
 
-    overwrite: bool  # replace an output that is not the command's own, unedited
-    journal: str | os.PathLike | None  # a folder for the results so far, if not beside the output
-    comm: Any  # an mpi4py communicator
-    progress: bool  # show a bar, on a terminal
+    Attributes
+    ----------
+    overwrite : bool
+        Whether to replace an output that is not the command's own, unedited.
+    journal : path or None
+        A folder for the results so far, which are otherwise kept beside the output.
+    comm : an mpi4py communicator
+        Its ranks share the files.
+    progress : bool
+        Whether to show a bar, on a terminal.
+    """
+
+    overwrite: bool
+    journal: str | os.PathLike | None
+    comm: Any
+    progress: bool
 
 
 class Job:

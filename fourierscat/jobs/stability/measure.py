@@ -87,6 +87,11 @@ def stability(
     verbose : bool
         Whether the notes name all that was left out, however long the list.
 
+    Returns
+    -------
+    Stability
+        A `Movement` for each set of features, each change and each of its sizes.
+
     Examples
     --------
     >>> from sklearn.preprocessing import FunctionTransformer

@@ -33,7 +33,10 @@ class Movement:
 
 @dataclass(frozen=True)
 class Stability:
-    """`notes` say what was sampled, left out or in doubt."""
+    """What `stability` returns: a list of `movements`, and of `notes`.
+
+    The notes say what was sampled, left out or in doubt.
+    """
 
     movements: list[Movement]
     notes: list[str]
