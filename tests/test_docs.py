@@ -15,7 +15,10 @@ from tests.series import make_log, make_series
 from tests.sounds import whistle, write_wav
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "data" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    *(ROOT / name for name in ("README.md", "CHANGELOG.md", "data/README.md")),
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 
 
 @pytest.fixture
@@ -62,6 +65,11 @@ def test_a_pages_examples_run_and_its_links_resolve(page, example_files):
             exec(code, names)
         for line in re.findall(r"^fourierscat (.*)", code, re.MULTILINE):
             assert main(shlex.split(line)) == 0, line
+
+
+def test_the_api_page_has_every_public_name():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert set(fs.__all__) <= set(re.findall(r"^::: fourierscat\.(\w+)$", page, re.MULTILINE))
 
 
 def test_docstring_examples():
