@@ -56,8 +56,10 @@ class JointScattering(ScatteringTransformer):
     ----------
     sample_rate : float
         The rate of plain arrays, in Hz. Files and `Clip`s bring their own.
-    fmin, fmax : float
-        The band, in Hz.
+    fmin : float
+        The bottom of the band, in Hz.
+    fmax : float
+        Its top, in Hz.
     Q : int
         Bands per octave.
     denoise : bool

@@ -53,8 +53,10 @@ class FourierScattering(Parameters, ScatteringTransformer):
 
     Parameters
     ----------
-    J, Q : int or one int per layer
-        Octaves, and filters per octave. A lone J serves every layer. A lone Q is the first's.
+    J : int or one int per layer
+        Octaves, counted down from the Nyquist frequency. A lone J serves every layer.
+    Q : int or one int per layer
+        Filters per octave. A lone Q is the first layer's, and the others get 1.
     sample_rate : float, optional
         In Hz. Arrays are taken to be at this rate, and files at any other are treated as if
         ideally resampled. Given files and none, `fit` doubles 48 kHz until it holds them all,
@@ -72,7 +74,7 @@ class FourierScattering(Parameters, ScatteringTransformer):
         "envelope" drops children centred past their parent's envelope.
     boundary : "taper" or "periodic"
         Whether a signal is faded into silence at its ends, or repeats.
-    normalize : "rms", "l1" or None
+    normalize : "rms" or "l1" or None
         Divide each signal by its deviation, by its sum of absolute values, or by nothing.
     scaling : "log", "raw", "relative", "floor", or several of them
         "relative" is the log of each coefficient over its parent's, and "floor" over its band's
@@ -91,9 +93,11 @@ class FourierScattering(Parameters, ScatteringTransformer):
         Whether files and `Clip`s are mixed down to one channel. Arrays never are.
     dynamic_range : float
         How many decibels under the signal's RMS the logarithms stop.
-    J_fr, Q_fr : int, optional
-        Octaves of filters along the bands, and filters per octave. `J_fr` makes the second layer
-        joint in time and frequency, which tells rising sounds from falling ones.
+    J_fr : int, optional
+        Octaves of filters along the bands. It makes the second layer joint in time and frequency,
+        which tells rising sounds from falling ones.
+    Q_fr : int
+        Those filters per octave.
 
     Examples
     --------

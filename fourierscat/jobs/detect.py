@@ -152,7 +152,7 @@ def detect(
     ----------
     inputs : paths
         Files and folders.
-    format : "csv", "raven" or "audacity", optional
+    format : "csv" or "raven" or "audacity", optional
         None goes by the name of `output`, where `.selections.txt` is Raven's. Audacity's labels
         are for one recording.
     scores : path, optional

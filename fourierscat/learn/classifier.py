@@ -24,7 +24,7 @@ class SignalClassifier(ClassifierMixin, SignalModel):
     ----------
     features : a transformer of this package, or a list of them
         None is `LightWaveS()`. Any other scikit-learn transformer works, unpruned and unsaved.
-    selector : "ridge", "anova-mrmr" or None
+    selector : "ridge" or "anova-mrmr" or None
         Ridge elimination, the LightWaveS paper's ANOVA and then mRMR, or every feature.
     n_features : int
         The most that a selector keeps.
@@ -40,7 +40,7 @@ class SignalClassifier(ClassifierMixin, SignalModel):
         Threads, as in scikit-learn. If set, it replaces that of the features.
     hop : float, optional
         Seconds from one window to the next. None is half a window.
-    weighting : "equal", "level" or "activity"
+    weighting : "equal" or "level" or "activity"
         Windows weigh the same, or as their RMS, or as far as something in the model's band stands
         above the background. Under "activity", a window of steady sound is no evidence.
     class_weight : dict or "balanced", optional

@@ -36,7 +36,7 @@ class LightWaveS(SignalTransformer):
 
     Parameters
     ----------
-    levels : (1,), (2,) or (1, 2)
+    levels : (1,) or (2,) or (1, 2)
         The paper's L1, L2 and L1L2. The mixed candidates have only level 1.
     standardize : bool
         Whether to standardise each channel by its training mean and deviation.

@@ -1,4 +1,4 @@
-"""Pictures. Each function draws on the Matplotlib axes it is given, and returns the artists."""
+"""Each function draws on the Matplotlib axes it is given, and returns the artists."""
 
 from fourierscat.plots.results import plot_comparison, plot_confusion, plot_reliance, plot_stability
 from fourierscat.plots.scattering import (

@@ -15,7 +15,7 @@ _MARKERS = "os^vDPX<>"  # one fewer than the colours, so that no pair comes roun
 
 
 def plot_confusion(counts: Array, classes: Sequence[Any], *, ax: Axes) -> Any:
-    """Draw counts with a row per true class, shaded by their share of the row."""
+    """Draw `(classes, classes)` counts, a row per true class, shaded by their share of the row."""
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     image = ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     ax.set(xlabel="Predicted", ylabel="True")

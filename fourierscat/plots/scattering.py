@@ -65,7 +65,7 @@ def plot_sparsity(layers: Layers, *, ax: Axes, order: int = 1) -> Any:
 
 
 def plot_waveform(samples: Array, rate: float | None, *, ax: Axes) -> Any:
-    """Draw one channel as its range in each column of pixels."""
+    """Draw `(time,)` samples at `rate` Hz, as their range in each column of pixels."""
     starts = np.unique(np.linspace(0, len(samples) - 1, 3000).astype(int))
     low, high = (extreme.reduceat(samples, starts) for extreme in (np.minimum, np.maximum))
     band = ax.fill_between(starts / (rate or 1), low, high, color="tab:blue", linewidth=0.5)
