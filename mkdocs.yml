@@ -15,9 +15,11 @@ theme:
 nav:
   - Home: index.md
   - Walks:
+      - Features for a folder: features.md
       - A bird survey: surveys.md
       - The paper's benchmark: birds.md
       - From a machine's log to C: sensors.md
+      - EEG or seismic data: signals.md
       - A study of invariants: invariants.md
   - Guides:
       - Parameters: parameters.md
