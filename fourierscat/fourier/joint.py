@@ -49,18 +49,32 @@ class JointScattering(ScatteringTransformer):
     filters in time and log-frequency measure trills, harmonics, and rising and falling notes.
     Rows have unit RMS, so neither level nor the number of calls matters. Channels are mixed down.
 
+    `X` is as for `FourierScattering`, and `transform` gives `(cases, columns)` in float32.
+    `feature_table` has each column's band, `frequency1`, and its modulation rate, `frequency2`,
+    both in Hz. Its `sweep` is in cycles per octave, and positive for rising sound.
+
     Parameters
     ----------
     sample_rate : float
         The rate of plain arrays, in Hz. Files and `Clip`s bring their own.
-    fmin, fmax : float
-        The band, in Hz.
+    fmin : float
+        The bottom of the band, in Hz.
+    fmax : float
+        Its top, in Hz.
     Q : int
         Bands per octave.
     denoise : bool
         Whether to take off the noise floor, and with it any sound that never changes.
-    n_jobs, device
-        As in `FourierScattering`.
+    n_jobs : int, optional
+        Threads, as in scikit-learn.
+    device : str, optional
+        A PyTorch device such as "cuda". None is the numba executor.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(2, 24_000))  # half a second each
+    >>> JointScattering().fit_transform(X).shape
+    (2, 1006)
     """
 
     _epsilon = Parameters.epsilon

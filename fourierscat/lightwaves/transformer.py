@@ -29,11 +29,14 @@ class LightWaveS(SignalTransformer):
     """Pruned time-domain scattering of multichannel series.
 
     `X` is `(cases, time)`, `(cases, channels, time)`, or a list of arrays of any lengths.
-    docs/definitions.md gives the mathematics.
+    `transform` gives `(cases, columns)` in float32. docs/definitions.md gives the mathematics.
+
+    `feature_table` has each column's `input`, `kernel`, `dilation` in steps, `threshold`, `level`
+    and `statistic`. `span_start` and `span_end` bound the share of the case that it pools over.
 
     Parameters
     ----------
-    levels : (1,), (2,) or (1, 2)
+    levels : (1,) or (2,) or (1, 2)
         The paper's L1, L2 and L1L2. The mixed candidates have only level 1.
     standardize : bool
         Whether to standardise each channel by its training mean and deviation.
