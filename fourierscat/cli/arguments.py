@@ -160,7 +160,9 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
     add("--n-features", type=int, metavar="N", help="the most features to select")
     add("--fmin", type=float, metavar="HZ", help="the lowest frequency listened to")
     add("--fmax", type=float, metavar="HZ", help="the highest")
-    add("--sample-rate", type=float, metavar="HZ", help="of the features, and of series")
+    add(
+        "--sample-rate", type=float, metavar="HZ", help="of a scattering, or of a log with no clock"
+    )
     add(
         "--window",
         type=seconds,

@@ -64,7 +64,7 @@ class Morlet(Wavelet):
     def sample(
         self, centres: Array, widths: Array, step: float, starts: Array, counts: Array, out: Array
     ) -> None:
-        _sample_morlet(centres / step, widths / step, starts, counts, out)
+        _sample_morlet(centres / step, widths / step, starts, counts, out, *np.empty((2, _LANES)))
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ _RESTART = 64 * _LANES
 _NEGLIGIBLE_EXPONENT = 37  # exp(-37) is below the rounding of float64
 
 
-@compiled()
+@compiled(inner=True)
 def _gaussian(first: float, width: float, out: Array, value: Array, ratio: Array) -> None:
     """Write exp(-((first + i) / width)**2 / 2) with two products per point in place of an exp.
 
@@ -125,10 +125,16 @@ def _gaussian(first: float, width: float, out: Array, value: Array, ratio: Array
                 ratio[lane] *= decay
 
 
-@compiled()
-def _sample_morlet(centres: Array, widths: Array, starts: Array, counts: Array, out: Array) -> None:
-    value = np.empty(_LANES)
-    ratio = np.empty(_LANES)
+@compiled(allocates=False)
+def _sample_morlet(
+    centres: Array,
+    widths: Array,
+    starts: Array,
+    counts: Array,
+    out: Array,
+    value: Array,
+    ratio: Array,
+) -> None:
     end = 0
     for i in range(len(counts)):
         gains = out[end : end + counts[i]]

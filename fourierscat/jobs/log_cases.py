@@ -90,7 +90,7 @@ def note_gaps(name: str, cutter: LogCutter, clock: Clock, notes: Notes) -> None:
         notes.add("Filled in", f"{counted(cutter.n_filled, 'value')} of {name}")
     if cutter.n_off_pace:
         reason = "as their rows come at another rate"
-        notes.leave_out(reason, f"{counted(cutter.n_off_pace, 'window')} of {name}")
+        notes.leave_out(reason, f"{counted(cutter.n_off_pace, 'window')} in log {name}")
     if n_rows := cutter.n_rows - cutter.n_covered:
         reason = "as incomplete, or too few in a row for a window"
         notes.leave_out(reason, f"{counted(n_rows, 'row')} of {name}")
@@ -131,7 +131,9 @@ def cut_logs(
             reason = (
                 "their last row has no number" if is_regression else "no label covers most of each"
             )
-            series.notes.leave_out(f"as {reason}", f"{counted(n_unlabelled, 'window')} of {name}")
+            series.notes.leave_out(
+                f"as {reason}", f"{counted(n_unlabelled, 'window')} in log {name}"
+            )
         n_windows += len(windows)
         origin += cutter.n_rows + 2 * cutting.length
     if not kept:

@@ -148,7 +148,7 @@ class _LogScan:
         note_gaps(self._name, self._cutter, self._clock, self._notes)
         if self._n_flat:
             remark = "No channel changes at all, as if the sensors had failed, in"
-            self._notes.add(remark, f"{counted(self._n_flat, 'window')} of {self._name}")
+            self._notes.add(remark, f"{counted(self._n_flat, 'window')} in {self._name}")
         states = self._states.found if self._states else []
         of_states = [(each.start, each.end, each.label, each.probability) for each in states]
         starts, ends, labels, answers = np.vstack([*self._windows, *of_states]).T

@@ -188,3 +188,29 @@ def test_modulus_on_real_recordings(real_data):
         x = fs.read_audio(path)[0].mean(axis=0)[20000:44576]
         transformer = fs.FourierScattering(scaling="raw", **options)
         assert_within_tolerance(transformer, x, reference.scattering(x, padding=8192, **options))
+
+
+def test_two_pips_at_a_bands_edges_beat_as_on_exact_grids(rng):
+    """They hold too little energy to show beside noise, yet make most of a child's V."""
+    n, options = 2**18, {"J": (1, 6), "Q": (8, 1), "scaling": "raw"}
+    noise, t = rng.normal(size=n), np.arange(n) - 1e5
+    X = []
+    for band, duration, gain, apart in (7, 3, 400, 3.7), (7, 2, 200, 3.3), (4, 2, 1600, 3.7):
+        centre, width, _ = reference.bank(2, 1, 8, 0)[band]
+        bell = np.exp(-0.5 * (t * width / duration) ** 2)
+        X.append(noise + gain * bell * np.cos(centre * t) * np.cos(apart * width * t))
+    exact = fs.FourierScattering(dtype="float64", **options).fit_transform(X)
+    assert_allclose(fs.FourierScattering(**options).fit_transform(X), exact, rtol=0.02)
+
+
+@pytest.mark.parametrize("rate", [48_000, 44_100, 96_000])
+def test_slow_bands_from_a_thinned_signal_hear_no_loud_tone_above_them(rate, rng):
+    t = np.arange(2**16)
+    x = rng.normal(size=len(t)) + 300 * np.sin((2 * np.pi / 8 - 0.04) * t)  # folds onto 0.04
+    clips = [fs.Clip(x, rate)]
+    options = {"J": (9, 6), "Q": (4, 1), "sample_rate": 48_000, "scaling": "raw"}
+    quick = fs.FourierScattering(**options).fit(clips)
+    exact = fs.FourierScattering(dtype="float64", **options).fit_transform(clips)
+    assert len(quick._extractor.request.tiers) == 2
+    is_slow = quick.feature_table()["frequency1"] < 700
+    assert_allclose(quick.transform(clips)[:, is_slow], exact[:, is_slow], rtol=2e-3)

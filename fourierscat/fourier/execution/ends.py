@@ -54,7 +54,9 @@ def _ends(
     ends = np.zeros((2, 2, n_bins), np.result_type(dtype, 1j))
     for shapes, n_spreads in zip(ends, (_PROBE_SPREADS, _DECAY_SPREADS)):
         span = math.ceil(min(n_spreads * spread, last - first))
-        _falling_cosines(shapes, bin_width, span, first, last - 1, deviation)
+        turns = np.exp(-1j * bin_width * np.array([1.0, span, first, last - 1]))
+        half_turn = cmath.exp(0.5j * math.pi / span)
+        _falling_cosines(shapes, turns, span, half_turn, (deviation * bin_width) ** 2)
     probes, steps = ends
     probes *= 2 / probes[0, 0].real  # each bin but the first has a twin
     probes[:, 0] /= 2
@@ -63,23 +65,19 @@ def _ends(
     return ends
 
 
-@compiled()
-def _falling_cosines(
-    out: Array, bin_width: float, span: int, first: float, last: float, deviation: float
-) -> None:
+@compiled(allocates=False)
+def _falling_cosines(out: Array, turns: Array, span: int, half: complex, blur: float) -> None:
     """Write the spectra of a blurred squared cosine that falls from 1 to 0 within `span` samples.
 
-    One falls from sample `first` onwards, and the other from `last` backwards. A squared cosine is
-    three exponentials, so each bin is three geometric sums.
+    One falls from a first sample onwards, and the other from a last one backwards. `turns` are one
+    bin's phases over a sample, the span, and the times of those two. A squared cosine is three
+    exponentials, so each bin is three geometric sums.
     """
     # Every factor that depends on the bin is geometric too, which spares a sine for each.
-    turns = np.exp(-1j * bin_width * np.array([1.0, span, first, last]))
     one = whole = onwards = backwards = 1 + 0j
-    blur = (deviation * bin_width) ** 2
     gain = 1.0
     ratio = math.exp(-blur / 2)
     change = math.exp(-blur)
-    half = cmath.exp(0.5j * math.pi / span)
     for k in range(out.shape[1]):
         total = _geometric(1 - whole, one, span) / 2
         for side in half, half.conjugate():
@@ -94,7 +92,7 @@ def _falling_cosines(
         ratio *= change
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _geometric(numerator: complex, ratio: complex, n_terms: int) -> complex:
     """Return the sum of `n_terms` powers of `ratio`, given 1 less the next power."""
     gap = 1 - ratio

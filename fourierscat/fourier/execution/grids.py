@@ -18,8 +18,8 @@ _FINE_MODULUS_GRID = 2048
 _AUDIBLE_WIDTHS = 3  # past its centre, up to which a child listens to its parent's modulus
 _CLEAR_FRAME_RATES = 2  # no alias lands below this many times the rate of frames
 # Coarse grids, in widths of a filter. Noise and clicks pass the guards of `cpu/aliasing` on them.
-_WIDTHS_FOR_CHILDREN = 11
-_WIDTHS_FOR_V = 7.2
+_WIDTHS_FOR_CHILDREN = 11.6
+_WIDTHS_FOR_V = 7.8
 
 
 def exact_grids(request: Request, depth: int, count: Array, bin_width: float, length: int) -> Array:

@@ -116,18 +116,26 @@ def pool(pieces: Iterable[Piece]) -> Measures:
     request = tier.request
     totals = [by_tier[tier] for tier in request.tiers]
     level = _level_of_signal(totals[0])
-    invariants = {name: zeros(level.mean, len(request.network), 1) for name in request.invariants}
-    for total in totals:
-        steps = total.segment.tier.own_steps
-        paths = like(level.mean, total.segment.tier.paths[steps])
-        is_at_unit_rms = total.segment.is_whole and totals[0].level_in_band is None
-        for name, values in _over_the_signal(total, level, is_at_unit_rms).items():
-            invariants[name][:, :, 0][:, paths] = values[:, like(values, steps)]
+    by_step = [
+        _over_the_signal(each, level, each.segment.is_whole and totals[0].level_in_band is None)
+        for each in totals
+    ]
+    invariants = {
+        name: _by_path([each[name] for each in by_step], request) for name in request.invariants
+    }
     mean = invariants["mean"][:, :, 0]
     if request.averaging is not None:
         invariants |= _local_moments(local, by_tier, level)
     frames = _join_frames(framed, level) if framed else zeros(level.mean, 0, 1)
     return Measures(request, piece.segment.rate_ratio, level, invariants, mean, frames, totals)
+
+
+def _by_path(by_tier: list[Values], request: Request) -> Values:
+    """Arrange the tiers' `(signals, steps)` values as `(signals, paths, 1)`."""
+    xp = namespace(by_tier[0])
+    joined = xp.concat([zeros(by_tier[0], 1), *by_tier], axis=1)
+    places = like(joined, request.places)
+    return (joined.take(places, axis=1) if xp is np else joined[:, places])[:, :, None]
 
 
 def gain_to_unit_rms(unit: Values, level: Level) -> Values:

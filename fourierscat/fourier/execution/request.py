@@ -83,6 +83,20 @@ class Request:
         slow = replace(slow, highest=network.along_paths("highs")[is_heard, 0].max())
         return (fast, slow) if len(slow.paths) else (fast,)
 
+    @cached_property
+    def places(self) -> Array:
+        """Where each wanted path is among the steps of all tiers, from 1. Others are at 0.
+
+        A band may be a step of two tiers, of which one only mixes it.
+        """
+        places = np.zeros(len(self.network), np.int64)
+        first = 1
+        for tier in self.tiers:
+            own = np.flatnonzero(tier.wanted[tier.paths] != _NOTHING)
+            places[tier.paths[own]] = first + own
+            first += len(tier.paths)
+        return places
+
 
 @dataclass(frozen=True, eq=False)
 class Tier:
@@ -97,11 +111,6 @@ class Tier:
     def paths(self) -> Array:
         """The paths to visit, in the order of a plan's steps."""
         return self.request.network.walk_to(self.wanted != _NOTHING)
-
-    @cached_property
-    def own_steps(self) -> Array:
-        """Those of the steps of which something is wanted. Another tier may answer for the rest."""
-        return np.flatnonzero(self.wanted[self.paths] != _NOTHING)
 
     @cached_property
     def key(self) -> tuple:

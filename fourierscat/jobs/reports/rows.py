@@ -92,8 +92,9 @@ def stability_rows(result: Stability) -> list[tuple[str, ...]]:
             moved = {each.features: each.distance for each in movements if each.size == size}
             figures = (_figure(moved.get(name)) for name in names)
             rows.append((change, _with_unit(size, movements[0].unit), *figures))
-    within = {each.features: each.within_class for each in result.movements}
-    return [*rows, ("another case", "same class", *(_figure(within[name]) for name in names))]
+    *_, last = result.by_change().values()  # a shift, which comes first, has a space of its own
+    within = {each.features: each.within_class for each in last}
+    return [*rows, ("another case", "same class", *(_figure(within.get(name)) for name in names))]
 
 
 def _with_unit(size: float, unit: str) -> str:

@@ -11,13 +11,16 @@ _SLICES = 24  # of a grid's bins, in which a band's energy is looked at
 ALIAS_WORK_LENGTH = 5 * _SLICES + 2
 
 
-# Lags between two slices. A grid of 11 widths holds those under half of it, and the fastest
-# children of a path listen at about 2 to 3.5 widths.
+# Lags between two slices. A grid of 12 widths holds those under half of it, and the fastest
+# children of a path listen at about 2.5 to 3.5 widths.
 _HEARD_LAGS = (5, 8)
-_LOST_SHARE = 3e-5  # of what they hear. Sound that is sparse in time can lose 100 times as much
+# What may be lost, of what they hear. Two pips at a band's edges beat harder than their energy
+# says, and weigh in V the more, the longer the signal. Fitted on such pips in noise.
+_LOST_SHARE = 1e-4
+_LOST_SHARE_OF_ONE_BIN = 4.0
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def weigh_slices(band: Array, count: int, n: int, energy: float, work: Array) -> None:
     """Write each slice's amplitude, for a band of unit energy. `work` starts as zeros."""
     size = n / _SLICES
@@ -31,7 +34,7 @@ def weigh_slices(band: Array, count: int, n: int, energy: float, work: Array) ->
         amplitudes[i] = np.sqrt(total / energy)
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def worst_alias(work: Array) -> float:
     """Estimate what the grid could add to a squared envelope's mean, if that were 1.
 
@@ -53,8 +56,8 @@ def worst_alias(work: Array) -> float:
     return 2 * alias
 
 
-@compiled(reorder=True)
-def children_lose_little(work: Array) -> bool:
+@compiled(reorder=True, inner=True)
+def children_lose_little(work: Array, count: int) -> bool:
     """Whether beats that are too fast for the grid are faint beside those that children hear."""
     amplitudes = pointer_at(address(work, _SLICES), work)
     heard = lost = 0.0
@@ -66,4 +69,4 @@ def children_lose_little(work: Array) -> bool:
             heard += power
         elif 2 * lag >= _SLICES:
             lost += power
-    return lost <= _LOST_SHARE * heard
+    return lost <= min(_LOST_SHARE, _LOST_SHARE_OF_ONE_BIN / count**1.5) * heard

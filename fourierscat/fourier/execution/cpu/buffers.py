@@ -27,7 +27,7 @@ def thread_buffer(name: str, n_rows: int, n_values: int, dtype: str) -> Array:
     return held[: n_rows * width].reshape(n_rows, width)
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, allocates=False)
 def measure_samples(samples: Array, mean: Array, variance: Array) -> None:
     """Sums are about the first sample, so that a constant has exactly no variance."""
     for row in range(len(samples)):
@@ -44,7 +44,7 @@ def measure_samples(samples: Array, mean: Array, variance: Array) -> None:
         variance[row] = squares / len(x)
 
 
-@compiled()
+@compiled(allocates=False)
 def transform_samples(
     samples: Array,
     mean: Array,

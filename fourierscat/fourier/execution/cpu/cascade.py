@@ -34,7 +34,8 @@ from fourierscat.fourier.execution.cpu.split_fft import forward_split, in_time_o
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import SILENT_POWER
 
-_ALIAS_SHARE = 0.01  # of V: what a coarse grid may cost if all its aliases were to add up
+# Of V: what a coarse grid may cost if all its aliases were to add up. Pips can cost twice that.
+_ALIAS_SHARE = 0.004
 
 
 class Tree(NamedTuple):
@@ -85,16 +86,21 @@ def cascade(
     extent: Extent,
     scratch: Scratch,
     out: Outputs,
+    extras: bool | None,
 ) -> None:
-    """Take each signal's spectrum through a `span` of steps, of which the first is of order 1."""
+    """Take each signal's spectrum through a `span` of steps, of which the first is of order 1.
+
+    `extras` is None if only S and V are wanted. numba then leaves the rest uncompiled, which
+    shortens a new user's first run.
+    """
     for signal in range(len(signals)):
         for number in range(span[0], span[1]):
             order = tree.steps[number].order
             parent = signals[signal] if order == 1 else scratch.spectra[order - 2]
-            follow_path((signal, number), parent, order - 1, tree, extent, scratch, out)
+            follow_path((signal, number), parent, order - 1, tree, extent, scratch, out, extras)
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def follow_path(
     at: tuple[int, int],
     parent: Array,
@@ -103,6 +109,7 @@ def follow_path(
     extent: Extent,
     scratch: Scratch,
     out: Outputs,
+    extras: bool | None,
 ) -> None:
     """Take one step, for one signal.
 
@@ -128,21 +135,27 @@ def follow_path(
         size = (math.sqrt(energy) * parent_size) ** tree.exponent
     scratch.sizes[step.order] = size
 
-    if tree.exponent == 2 and extent.is_whole and not step.needs_envelope:
+    is_steady = count == 1 and not (step.needs_spectrum or step.needs_time_order)
+    if extent.is_whole and (is_steady or (tree.exponent == 2 and not step.needs_envelope)):
         out.invariants.mean[at] = size  # by Parseval (equation 25)
     else:
-        _follow_envelope(at, energy, tree, extent, scratch, out)
+        _follow_envelope(at, energy, tree, extent, scratch, out, extras)
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _follow_envelope(
-    at: tuple[int, int], energy: float, tree: Tree, extent: Extent, scratch: Scratch, out: Outputs
+    at: tuple[int, int],
+    energy: float,
+    tree: Tree,
+    extent: Extent,
+    scratch: Scratch,
+    out: Outputs,
+    extras: bool | None,
 ) -> None:
     """Square, transform and measure a band: on a coarse grid, unless that could alias."""
-    signal, number = at
+    number = at[1]
     step = tree.steps[number]
     spectrum = scratch.spectra[step.order - 1]
-    is_local = step.wanted.smooth or step.wanted.residual
     for attempt in range(3):
         grid = tree.grids[tree.grid_choices[number, attempt]]
         alias = 0.0 if grid.n == step.grid else _alias_on(step, grid, energy, scratch)
@@ -150,48 +163,40 @@ def _follow_envelope(
             continue
         mean, variance = _square(step, grid, energy, tree, extent, scratch)
         n_bins = _transform(step, grid, tree, scratch) if step.needs_spectrum else 0
-        if is_local:
+        if step.wanted.smooth or step.wanted.residual:
             variance = residual_power(spectrum, n_bins, tree.high_pass[step.order]) / grid.n**2
         if grid.n == step.grid or tree.exponent != 2 or alias < _ALIAS_SHARE * variance:
             break
     scratch.grids[step.order] = grid.n
     if tree.exponent == 2 and extent.is_whole:
         mean = 1.0  # exactly, by Parseval
-    _measure(step, grid, at, (mean, variance), extent, scratch, out)
-
-    size = scratch.sizes[step.order]
-    if step.wanted.spectrum:
-        _hand_back(spectrum, n_bins, size / grid.n, out.spectra[signal, step.spectrum_at :])
-    if step.wanted.smooth:
-        low_bins = out.low_bins[signal, step.smooth_at]
-        smooth(spectrum, n_bins, tree.high_pass[step.order], 1 / grid.n, low_bins)
-        out.sizes[at] = size
-    if step.wanted.residual:
-        if not extent.is_whole and variance > 0:
-            variance *= _share_of_residual(step, grid, n_bins, variance, tree, extent, scratch)
-        out.residuals[at] = variance * size * size
+    _measure(step, at, mean, variance, scratch, out)
+    if extras is not None:
+        if step.needs_time_order:
+            _measure_in_time(step, grid, at, extent, scratch, out)
+        _hand_back_spectrum(step, grid, at, n_bins, variance, tree, extent, scratch, out)
     if step.has_children:
         remove_ends(spectrum, n_bins, extent.ends, step.blur)
     if step.is_mixed:
-        waiting = scratch.envelopes[signal, 2 * step.envelope_at :]
-        to_series = spectrum.dtype.type(size / grid.n)
+        waiting = scratch.envelopes[at[0], 2 * step.envelope_at :]
+        to_series = spectrum.dtype.type(scratch.sizes[step.order] / grid.n)
         for i in range(2 * n_bins):
             waiting[index(i)] = spectrum[index(i)] * to_series
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _alias_on(step: Any, grid: Any, energy: float, scratch: Scratch) -> float:
     """Return what a coarse grid could add to the band's V, or 1 if it will not do at all."""
     count = scratch.n_filled[0]
     if count > grid.n:
         return 1.0
     weigh_slices(scratch.band, count, grid.n, energy, scratch.alias_work)
-    if step.order == 1 and not children_lose_little(scratch.alias_work):
+    if step.order == 1 and not children_lose_little(scratch.alias_work, count):
         return 1.0
     return worst_alias(scratch.alias_work)
 
 
-@compiled(reorder=True, inline=True)
+@compiled(reorder=True, inline=True, inner=True)
 def _filter(
     step: Any, count: int, parent: Array, parent_grid: int, weights: Array, scratch: Scratch
 ) -> float:
@@ -215,14 +220,14 @@ def _filter(
     return energy
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _clear_past(count: int, scratch: Scratch) -> None:
     for i in range(2 * count, 2 * scratch.n_filled[0]):
         scratch.band[index(i)] = 0
     scratch.n_filled[0] = count
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _square(
     step: Any, grid: Any, energy: float, tree: Tree, extent: Extent, scratch: Scratch
 ) -> tuple[float, float]:
@@ -247,7 +252,7 @@ def _square(
     return 1 + first / grid.n, second / grid.n - (first / grid.n) ** 2
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _sums_inside(
     points: Array, step: Any, grid: Any, row: int, extent: Extent
 ) -> tuple[float, float]:
@@ -258,22 +263,22 @@ def _sums_inside(
     return crossfaded_sums(points, begin, end, step.ramp / spacing / grid.rows)
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _measure(
-    step: Any,
-    grid: Any,
-    at: tuple[int, int],
-    moments: tuple[float, float],
-    extent: Extent,
-    scratch: Scratch,
-    out: Outputs,
+    step: Any, at: tuple[int, int], mean: float, variance: float, scratch: Scratch, out: Outputs
 ) -> None:
-    """Write the invariants that are wanted of a path, at its true size."""
+    """Write a path's S and V, at its true size."""
     size = scratch.sizes[step.order]
-    out.invariants.mean[at] = moments[0] * size
-    out.invariants.dispersion[at] = moments[1] * size * size
-    if not step.needs_time_order:
-        return
+    out.invariants.mean[at] = mean * size
+    out.invariants.dispersion[at] = variance * size * size
+
+
+@compiled(inline=True, inner=True)
+def _measure_in_time(
+    step: Any, grid: Any, at: tuple[int, int], extent: Extent, scratch: Scratch, out: Outputs
+) -> None:
+    """Write what is wanted of a path that needs its envelope in order."""
+    size = scratch.sizes[step.order]
     envelope = scratch.response
     in_time_order(grid, scratch.envelope, envelope)
     spacing = extent.length / grid.n
@@ -287,7 +292,7 @@ def _measure(
         integrate(envelope, grid.n, extent.frame_edges, spacing, size, scratch.matrix, frames)
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _transform(step: Any, grid: Any, tree: Tree, scratch: Scratch) -> int:
     """Write the envelope's spectrum, for its children, and return how many bins hold anything."""
     spectrum = scratch.spectra[step.order - 1]
@@ -302,7 +307,7 @@ def _transform(step: Any, grid: Any, tree: Tree, scratch: Scratch) -> int:
     return n_bins
 
 
-@compiled(reorder=True, inline=True)
+@compiled(reorder=True, inline=True, inner=True)
 def _rectify(response: Array, gain: Any, exponent: float, out: Array) -> None:
     is_modulus = exponent == 1
     for i in range(len(out)):
@@ -316,7 +321,34 @@ def _rectify(response: Array, gain: Any, exponent: float, out: Array) -> None:
             out[index(i)] **= half
 
 
-@compiled()
+@compiled(inline=True, inner=True)
+def _hand_back_spectrum(
+    step: Any,
+    grid: Any,
+    at: tuple[int, int],
+    n_bins: int,
+    residual: float,
+    tree: Tree,
+    extent: Extent,
+    scratch: Scratch,
+    out: Outputs,
+) -> None:
+    """Write what is wanted of an envelope's spectrum: all, what phi keeps, or what it leaves."""
+    size = scratch.sizes[step.order]
+    spectrum = scratch.spectra[step.order - 1]
+    if step.wanted.spectrum:
+        _hand_back(spectrum, n_bins, size / grid.n, out.spectra[at[0], step.spectrum_at :])
+    if step.wanted.smooth:
+        low_bins = out.low_bins[at[0], step.smooth_at]
+        smooth(spectrum, n_bins, tree.high_pass[step.order], 1 / grid.n, low_bins)
+        out.sizes[at] = size
+    if step.wanted.residual:
+        if not extent.is_whole and residual > 0:
+            residual *= _share_of_residual(step, grid, n_bins, residual, tree, extent, scratch)
+        out.residuals[at] = residual * size * size
+
+
+@compiled(inner=True)
 def _share_of_residual(
     step: Any, grid: Any, n_bins: int, power: float, tree: Tree, extent: Extent, scratch: Scratch
 ) -> float:
@@ -336,7 +368,7 @@ def _share_of_residual(
     return max(total, 0.0) / grid.n
 
 
-@compiled()
+@compiled(inner=True)
 def _hand_back(bins: Array, count: int, gain: float, out: Array) -> None:
     for k in range(count):
         out[index(k)] = complex(bins[index(2 * k)] * gain, bins[index(2 * k + 1)] * gain)

@@ -30,7 +30,7 @@ def corrections(length: int) -> Array:
     return (FACTOR * delay / gain).astype(np.complex64)
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def decimate(buffer: Array, length: int) -> None:
     """Replace the start of a periodic signal by its thinned self. `N_TAPS` more values must fit."""
     for i in range(N_TAPS):

@@ -11,7 +11,7 @@ from fourierscat.fourier.execution.cpu.pointers import address, pointer_at
 _BLUR_REACH = 6  # deviations, past which a Gaussian is below float32's rounding
 
 
-@compiled(reorder=True, inline=True)
+@compiled(reorder=True, inline=True, inner=True)
 def _decay(x: Any, real: Any) -> Any:
     """Return exp(-x) to within 1e-5, for x up to 18, in a form that vectorises as exp does not."""
     u = x * real(1 / 32)
@@ -21,7 +21,7 @@ def _decay(x: Any, real: Any) -> Any:
     return root
 
 
-@compiled(reorder=True, inline=True)
+@compiled(reorder=True, inline=True, inner=True)
 def remove_ends(spectrum: Array, n_bins: int, ends: Array, blur: float) -> None:
     """Measure the envelope's level at the signal's start and stop, and subtract a step at each."""
     real = spectrum.dtype.type

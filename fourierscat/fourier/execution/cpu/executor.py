@@ -27,8 +27,9 @@ from fourierscat.fourier.execution.cpu.split_fft import GRID, ROW_GAP, grid_of
 from fourierscat.fourier.execution.ends import ends_of
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import Plan, plan_for
+from fourierscat.fourier.execution.request import WANTED
 from fourierscat.fourier.execution.segments import SHORTEST_BLOCK, Segment, fade_in
-from fourierscat.fourier.invariants import INVARIANTS
+from fourierscat.fourier.invariants import INVARIANTS, MOMENTS
 
 _SHORTEST_THREADED = 2**15
 _SPANS_PER_THREAD = 4
@@ -104,7 +105,15 @@ class CpuExecutor:
 
         def run(walk: Callable, parents: Array, steps: range) -> None:
             def run_span(span: tuple[int, int]) -> None:
-                walk(parents, ready.tree, span, extent, ready.scratch(envelopes), outputs)
+                walk(
+                    parents,
+                    ready.tree,
+                    span,
+                    extent,
+                    ready.scratch(envelopes),
+                    outputs,
+                    ready.extras,
+                )
 
             spans = _share_out(plan, steps, n_threads)
             list(ordered_map(run_span, spans, n_threads, ahead=_SPANS_PER_THREAD))
@@ -136,6 +145,9 @@ class _ReadyPlan:
             choices,
             *entry_points(plan.dtype),
         )
+        wanted = plan.steps["wanted"]
+        others = set(WANTED.names or ()) - set(MOMENTS)
+        self.extras = any(wanted[name].any() for name in others) or None
         self.n_plain_steps = np.count_nonzero(plan.steps["n_bands"] == 0)
         self._dtype = plan.dtype
         self._n_orders = int(plan.steps["order"].max(initial=0))

@@ -21,6 +21,7 @@ def joint_cascade(
     extent: Extent,
     scratch: Scratch,
     out: Outputs,
+    extras: bool | None,
 ) -> None:
     """Take each signal's first-layer spectra through a `span` of joint steps."""
     mixed = scratch.spectra[0]
@@ -32,10 +33,10 @@ def joint_cascade(
             if not step.mirrors_previous:
                 _sum_bands(step, tree, envelopes[signal], through_real, through_imaginary)
             _join(step, through_real, through_imaginary, mixed)
-            follow_path((signal, number), mixed, 0, tree, extent, scratch, out)
+            follow_path((signal, number), mixed, 0, tree, extent, scratch, out, extras)
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def _sum_bands(
     step: Any, tree: Tree, envelopes: Array, through_real: Array, through_imaginary: Array
 ) -> None:
@@ -62,7 +63,7 @@ def _sum_bands(
                 imaginary_sum[i] += imaginary * value
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _join(step: Any, through_real: Array, through_imaginary: Array, mixed: Array) -> None:
     sign = mixed.dtype.type(-1 if step.mirrors_previous else 1)
     support = mixed[2 * step.start :]

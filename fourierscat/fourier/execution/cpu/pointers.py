@@ -10,7 +10,7 @@ from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def address(array: Array, at: int) -> Any:
     return np.intp(array.ctypes.data) + at * array.itemsize
 

@@ -16,7 +16,7 @@ _PEAK_RUN = 256  # points that are passed over together if none comes near the p
 _NEAR_PEAK = 0.8  # no summit between grid points rises further above them than this allows
 
 
-@compiled(reorder=True, inline=True)
+@compiled(reorder=True, inline=True, inner=True)
 def sums_about(values: Array, begin: int, end: int, centre: Any) -> tuple[float, float]:
     """Return the sums of `values - centre` and of its square."""
     first = second = 0.0
@@ -31,7 +31,7 @@ def sums_about(values: Array, begin: int, end: int, centre: Any) -> tuple[float,
     return first, second
 
 
-@compiled()
+@compiled(inner=True)
 def crossfaded_sums(values: Array, begin: float, end: float, ramp: float) -> tuple[float, float]:
     """Return the sums about 1 of a block's share of `values`, which count as zero outside it.
 
@@ -56,7 +56,7 @@ def crossfaded_sums(values: Array, begin: float, end: float, ramp: float) -> tup
     return first, second
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def largest(values: Array, begin: int, end: int) -> float:
     """Return the maximum of non-negative values."""
     if values.itemsize == 4:  # their bits order them too, and vectorise better
@@ -71,7 +71,7 @@ def largest(values: Array, begin: int, end: int) -> float:
     return top
 
 
-@compiled()
+@compiled(inner=True)
 def peak(envelope: Array, n: int, begin: int, end: int) -> float:
     """Return the maximum between grid points too, from a parabola through each high summit."""
     top = 0.0
@@ -90,7 +90,7 @@ def peak(envelope: Array, n: int, begin: int, end: int) -> float:
     return top
 
 
-@compiled()
+@compiled(inner=True)
 def integrate(
     envelope: Array, n: int, edges: Array, spacing: float, gain: float, work: Array, out: Array
 ) -> None:

@@ -7,7 +7,7 @@ from fourierscat.core.samples import Array
 from fourierscat.fourier.execution.cpu.reductions import sums_about
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def smooth(spectrum: Array, n_bins: int, high_pass: Array, gain: float, out: Array) -> None:
     """Write the bins times phi (equation 12)."""
     real = spectrum.dtype.type
@@ -17,7 +17,7 @@ def smooth(spectrum: Array, n_bins: int, high_pass: Array, gain: float, out: Arr
         out[index(2 * k + 1)] = spectrum[index(2 * k + 1)] * phi
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def leave(spectrum: Array, n_bins: int, high_pass: Array, gain: float, out: Array) -> None:
     """Write the bins times 1 less phi."""
     for i in range(2 * n_bins):
@@ -27,7 +27,7 @@ def leave(spectrum: Array, n_bins: int, high_pass: Array, gain: float, out: Arra
         out[index(2 * k + 1)] *= high_pass[index(k)]
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def residual_power(spectrum: Array, n_bins: int, high_pass: Array) -> float:
     """Return Parseval's sum over what phi leaves (equations 26 and 28)."""
     n_low = min(n_bins, len(high_pass))

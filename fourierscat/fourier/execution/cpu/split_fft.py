@@ -99,7 +99,7 @@ def _multiply(_: Any, source: Any, factors: Any, factor: Any, target: Any, like:
     return types.void(types.intp, types.intp, factor, types.intp, like), generate
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _twiddle(grid: Any, row: int, source: int, target: int, like: Array) -> None:
     """Multiply each `source[k]` by exp(2 pi i row k / n)."""
     n_strips = grid.width // STRIP
@@ -113,7 +113,7 @@ def _twiddle(grid: Any, row: int, source: int, target: int, like: Array) -> None
             _multiply(source + at, inner + size * k, factor, target + at, like)
 
 
-@compiled(reorder=True, inline=True)
+@compiled(reorder=True, inline=True, inner=True)
 def inverse_row(grid: Any, row: int, inverse: int, band: Array, matrix: Array, out: Array) -> None:
     """Write one row of `band`'s inverse FFT to the start of `out`. Rows must be asked in order."""
     source = address(band, 0)
@@ -125,7 +125,7 @@ def inverse_row(grid: Any, row: int, inverse: int, band: Array, matrix: Array, o
     execute(inverse, grid.along_row, source, address(out, 0))
 
 
-@compiled(reorder=True)
+@compiled(reorder=True, inner=True)
 def forward_split(
     grid: Any, inverse: int, envelope: Array, matrix: Array, spare: Array, n_bins: int, out: Array
 ) -> None:
@@ -145,7 +145,7 @@ def forward_split(
     _unpack(grid, spare, n_bins, out)
 
 
-@compiled(reorder=True, inline=True)
+@compiled(reorder=True, inline=True, inner=True)
 def _unpack(grid: Any, packed: Array, n_bins: int, out: Array) -> None:
     """Part the even and odd points' spectra. `packed` is an inverse FFT, so it runs backwards."""
     half = grid.n // 2
@@ -172,7 +172,7 @@ def _unpack(grid: Any, packed: Array, n_bins: int, out: Array) -> None:
     out[2 * half + 1] = 0
 
 
-@compiled()
+@compiled(inner=True)
 def in_time_order(grid: Any, envelope: Array, out: Array) -> None:
     source = pointer_at(address(envelope, 0), envelope)
     target = pointer_at(address(out, 0), out)
