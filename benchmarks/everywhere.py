@@ -14,6 +14,7 @@ import numpy as np
 import pyfftw
 from common import command, noise, once, process, race, run_parts, table
 from lightwaves import hidden_channels
+from scipy.io import wavfile
 from season import many_files, write_noise
 
 import fourierscat as fs
@@ -95,6 +96,33 @@ scattering("int16, non-contiguous", lambda s: (noise(70_001, 3 * s) * 999).astyp
 scattering("pruned to 20 columns", lambda s: noise(3 * s, 70_001), keep=np.arange(30, 830, 40))
 
 
+scattering("joint", lambda s: noise(3 * s, 70_001), J_fr=3)
+scattering("|x|^1.5", lambda s: noise(3 * s, 70_001), nonlinearity=1.5)
+scattering("a wavelet per layer", lambda s: noise(3 * s, 70_001), wavelet=("dog", "morlet"))
+
+
+def beside_transform(name, make, call):
+    def build(scale):
+        X = make(scale)
+        plain = partial(fs.FourierScattering().fit(X).transform, X)
+        return partial(call, X), partial(best, plain)
+
+    case(name, "`transform`")(build)
+
+
+beside_transform(
+    "Frames: 30 clips", lambda s: noise(3 * s, 70_001), fs.FourierScattering().transform_frames
+)
+beside_transform(
+    "Frames: ten minutes",
+    lambda s: noise(1, 2_880_000 * s),
+    lambda X: fs.FourierScattering(averaging=4096).frames(X[0]),
+)
+beside_transform(
+    "Frames: JointScattering", lambda s: noise(3 * s, 70_001), fs.JointScattering().transform_frames
+)
+
+
 def short_clips(n_clips, scale):
     def peer():
         from kymatio.scattering1d.frontend.numpy_frontend import ScatteringNumPy1D
@@ -162,6 +190,20 @@ def many_cases(scale):
 
     data = labelled(5000 * scale, 3, 61)
     return partial(fs.preset("sensors").fit, *data), peer
+
+
+@case("Fit: a regressor, 2,000 cases", "The classifier")
+def regressor(scale):
+    X, y = labelled(200 * scale, 6, 61)
+    fit = partial(fs.SignalRegressor().fit, X, y + noise(len(y)))
+    return fit, partial(best, partial(fs.preset("sensors").fit, X, y))
+
+
+@case("Fit: 3 channels of 40", "No budget")
+def budget(scale):
+    data = labelled(100 * scale, 40, 61)
+    fit = partial(fs.preset("sensors").set_params(max_channels=3).fit, *data)
+    return fit, partial(best, partial(fs.preset("sensors").fit, *data))
 
 
 def many_channels(preset, scale):
@@ -315,7 +357,7 @@ def commands(data):
     birds = extracting(files, fs.CallScattering())
     forest = partial(RandomForestClassifier(300).fit, noise(32, 834), np.arange(32) % 4)
     variants = sum(extracting(files, each) for each in standard_variants().values())
-    variants += 7 * 5 * best(forest)  # variants and folds
+    variants += len(standard_variants()) * 5 * best(forest)  # variants and folds
     sensors = best(lambda: fs.preset("sensors").fit(*fs.read_series(series)))
     jobs = [
         (("extract", songs, "-o", out), light + extracting(files)),
@@ -357,5 +399,60 @@ def commands(data):
     )
 
 
+def write_log(path, n_rows):
+    is_worn = np.arange(n_rows) // 2000 % 2
+    rows = np.column_stack(
+        [np.arange(n_rows) / 100, noise(n_rows, 4) * (1 + is_worn[:, None]), is_worn]
+    )
+    np.savetxt(
+        path,
+        rows,
+        ["%.2f", *["%.4f"] * 4, "state%d"],
+        ",",
+        header="time,a,b,c,d,label",
+        comments="",
+    )
+    return path
+
+
+def jobs_at(scale):
+    """Return commands by name, on a minute of songs and 20,000 rows of a log for each `scale`."""
+    folder = HERE / f"scale{scale}"
+    songs, birds, machine = folder / "songs", folder / "birds.fsm", folder / "machine.fsm"
+    for index in range(12 * scale):
+        (songs / str(index % 3)).mkdir(parents=True, exist_ok=True)
+        t = np.arange(5 * 32_000) / 32_000
+        call = np.sin(2 * np.pi * (1500 + 900 * (index % 3)) * t) * (t % 1 < 0.3)
+        sound = 3000 * call + 300 * noise(len(t), seed=index)
+        wavfile.write(songs / str(index % 3) / f"{index}.wav", 32_000, sound.astype("i2"))
+    log, out = write_log(folder / "log.csv", 20_000 * scale), ("-o", folder / "out.csv")
+    review = "--scores", folder / "scores.csv", "--clips", folder / "clips"
+    return {
+        "extract --J-fr 3": ("extract", songs, *out, "--J-fr", 3),
+        "extract --preset birds": ("extract", songs, *out, "--preset", "birds"),
+        "extract --device cpu": ("extract", songs, *out, "--device", "cpu"),
+        "train --preset birds": ("train", songs, "-o", birds, "--preset", "birds"),
+        "predict --window": ("predict", birds, songs, *out, "--window"),
+        "The same with --scores and --clips": ("predict", birds, songs, *out, "--window", *review),
+        "search": ("search", songs / "0" / "0.wav", songs, *out, "--start", 0, "--end", 0.5),
+        "compare --stability": ("compare", songs, "--stability", "-o", folder / "s.png"),
+        "train --window, a log": ("train", log, "-o", machine, "--window", 1),
+        "evaluate --window, a log": ("evaluate", log, "--window", 1),
+        "predict --window, a log": ("predict", machine, log, *out, "--window"),
+        "export": ("export", machine, "-o", folder / "machine.c"),
+    }
+
+
+def growth(data):
+    """Whole processes on one core, at a usual size and at ten times that."""
+
+    def rows():
+        for (name, small), large in zip(jobs_at(1).items(), jobs_at(10).values()):
+            force = ["--overwrite"] if "-o" in small else []
+            yield name, *command(*small, *force, cores=1), *command(*large, *force, cores=1)
+
+    table(["Command", "Seconds", "Peak MB", "Seconds at 10x", "Peak MB at 10x"], rows())
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, python, commands)
+    run_parts(__doc__, python, commands, growth)

@@ -17,9 +17,11 @@ from common import (
     once,
     process,
     race,
+    released,
     run_parts,
     table,
 )  # fmt: skip
+from scipy.io import wavfile
 
 import fourierscat as fs
 
@@ -127,5 +129,24 @@ def commands(data):
     table(["Whole process", "Result"], [*rows, ("A second run on one short file (s)", second)])
 
 
+def folder(data):
+    """`extract` on two hours of one-minute WAVs of bird song, beside version 0.1.0."""
+    paths = sorted(need(data / "birds").glob("audio/*/*"))[::2]
+    sound = np.concatenate([fs.read_audio(path)[0][0] for path in paths])
+    with tempfile.TemporaryDirectory() as scratch, released() as old:
+        minutes = np.resize((sound * 20000).astype("i2"), (120, 60 * 48_000))
+        for index, minute in enumerate(minutes):
+            wavfile.write(f"{scratch}/{index}.wav", 48_000, minute)
+        runs = [
+            [
+                command("extract", scratch, "-o", f"{scratch}/{i}.npz", cores=1, env=env)[0]
+                for i, env in enumerate([None, old])
+            ]
+            for _ in range(3)
+        ]
+    now, before = np.min(runs, axis=0)
+    table(["Now (s)", "0.1.0 (s)", "Ratio"], [(now, before, before / now)])
+
+
 if __name__ == "__main__":
-    run_parts(__doc__, kymatio, sizes, options, commands)
+    run_parts(__doc__, kymatio, sizes, options, commands, folder)

@@ -1,12 +1,12 @@
-"""Convolution and pooling, eight at a time. `transform`, at the end, is the way in.
+"""Convolution and pooling, in vectors. `transform`, at the end, is the way in.
 
 A path is one kernel at one dilation on one input, and a group is the paths that share the last two.
 A kernel is 2 on three of nine taps and -1 on the rest, so its output is 3 * (those three) - (all
 nine), and the nine-tap sum serves every kernel of a group. Outputs are pooled as they are made.
 The level kernel has no such three, and so is the only one that hears a constant.
 
-The lanes hold eight cases under one kernel (across cases), or one case under eight kernels
-(across kernels), or eight steps of one case (across steps). All add in the same order, and so give
+The lanes hold several cases under one kernel (across cases), or one case under several kernels
+(across kernels), or some steps of one case (across steps). All add in the same order, and so give
 the same bits; on a flat stretch they give exactly zero.
 """
 
@@ -61,8 +61,8 @@ class Paths(NamedTuple):
     groups: Array  # of `GROUP`
     offsets: Array  # (paths, 3): the taps that are 2, counted from the centre
     lifts: Array  # (paths,): what those taps have over the others, which is 3 or 0
-    masks: Array  # (taps, paths + LANES): 1 at those taps, and 0 at the rest
-    thresholds: Array  # (paths + LANES,)
+    masks: Array  # (taps, paths + MOST_LANES): 1 at those taps, and 0 at the rest
+    thresholds: Array  # (paths + MOST_LANES,)
     n_levels: Array  # (paths,)
     columns: Array  # (paths, statistics of both levels): where each goes, or -1
     has_mixed_statistics: bool
@@ -87,7 +87,7 @@ class _Buffers(NamedTuple):
 
 
 class _Kernels(NamedTuple):
-    """What the lanes convolve with: one kernel's `offsets` across cases, or else eight `masks`."""
+    """What the lanes convolve with: one kernel's `offsets` across cases, or else `masks`."""
 
     across_cases: bool
     dilation: int
@@ -102,7 +102,7 @@ def pooled_steps(first_part: int, last_part: int, n_steps: int) -> tuple[int, in
     return first_part * n_steps // SPAN_PARTS, (last_part * n_steps + SPAN_PARTS - 1) // SPAN_PARTS
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _sum_nine_taps(centre: int, stride: int) -> Any:
     left = load(centre, -4 * stride) + load(centre, -3 * stride) + load(centre, -2 * stride)
     middle = load(centre, -stride) + load(centre, 0) + load(centre, stride)
@@ -110,7 +110,7 @@ def _sum_nine_taps(centre: int, stride: int) -> Any:
     return left + middle + right
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _sum_three_taps(centre: int, kernels: _Kernels, lanes_share_input: bool) -> Any:
     """Sum, in each lane, the taps at which its kernel is 2."""
     stride = kernels.dilation if lanes_share_input else kernels.dilation * LANES
@@ -125,7 +125,7 @@ def _sum_three_taps(centre: int, kernels: _Kernels, lanes_share_input: bool) -> 
     return total
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _convolve(buffers: _Buffers, kernels: _Kernels, level: int, t: int) -> Any:
     """Return each lane's output at step `t` of a level."""
     if level == 2:  # each path has an input of its own here, so no sums are shared
@@ -143,14 +143,14 @@ def _convolve(buffers: _Buffers, kernels: _Kernels, level: int, t: int) -> Any:
     return splat(kernels.lift) * three - nine
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _store_statistics(buffers: _Buffers, level: int, statistics: tuple) -> None:
     first_slot = (level - 1) * N_STATISTICS
     for index in range(N_STATISTICS):
         store(buffers.statistics, (first_slot + index) * LANES, statistics[index])
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _pool_paper(
     buffers: _Buffers, kernels: _Kernels, level: int, n_steps: int, threshold: Any
 ) -> None:
@@ -173,7 +173,7 @@ def _pool_paper(
     _store_statistics(buffers, level, (count / length, largest, longest_run / length, smallest))
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _pool_mixed(
     buffers: _Buffers, kernels: _Kernels, steps: tuple[int, int], threshold: Any
 ) -> None:
@@ -196,7 +196,7 @@ def _pool_mixed(
     _store_statistics(buffers, 1, (count / length, excess / length, longest_run / length, centre))
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _pool_levels(
     buffers: _Buffers,
     kernels: _Kernels,
@@ -219,7 +219,7 @@ def _pool_levels(
         _pool_paper(buffers, kernels, 2, n_halved, peak * splat(_LEVEL_2_ROUNDING))
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _prepare_input(group: Any, channels: _Channels, width: int, buffers: _Buffers) -> Any:
     """Write a group's input and its nine-tap sums, for `width` cases. Return its terms' peaks."""
     size = channels.n_steps * width
@@ -242,11 +242,11 @@ def _prepare_input(group: Any, channels: _Channels, width: int, buffers: _Buffer
     return peak
 
 
-@compiled()
+@compiled(inner=True)
 def _run_across_cases(
     paths: Paths, channels: _Channels, buffers: _Buffers, statistics: Array, out: Array
 ) -> None:
-    """Fill a row of `out` for each of up to eight loaded cases, one path at a time."""
+    """Fill a row of `out` for each of the loaded cases, one path at a time."""
     is_mixed = paths.has_mixed_statistics
     for index in range(len(paths.groups)):
         group = paths.groups[index]
@@ -260,7 +260,7 @@ def _run_across_cases(
             _copy_cases(statistics, paths.columns, path, out)
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _copy_cases(statistics: Array, columns: Array, path: int, out: Array) -> None:
     """Put one path's statistics in their columns. Each lane is a row of `out`."""
     for slot in range(columns.shape[1]):
@@ -270,11 +270,11 @@ def _copy_cases(statistics: Array, columns: Array, path: int, out: Array) -> Non
                 out[lane, np.uint32(column)] = statistics[slot, lane]
 
 
-@compiled()
+@compiled(inner=True)
 def _run_across_kernels(
     paths: Paths, channels: _Channels, buffers: _Buffers, statistics: Array, out: Array
 ) -> None:
-    """Fill the one row of `out` for a single loaded case, eight paths at a time."""
+    """Fill the one row of `out` for a single loaded case, a vector of paths at a time."""
     is_mixed = paths.has_mixed_statistics
     for index in range(len(paths.groups)):
         group = paths.groups[index]
@@ -295,7 +295,7 @@ def _run_across_kernels(
             _copy_paths(statistics, paths.columns, first, n_paths, out)
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _copy_paths(statistics: Array, columns: Array, first: int, n_paths: int, out: Array) -> None:
     """Put one case's statistics in their columns. Each lane is a path, counted from `first`."""
     for lane in range(n_paths):
@@ -305,11 +305,11 @@ def _copy_paths(statistics: Array, columns: Array, first: int, n_paths: int, out
                 out[0, np.uint32(column)] = statistics[slot, lane]
 
 
-@compiled(allocates=False)
+@compiled(allocates=False, inner=True)
 def _run_across_steps(
     paths: Paths, channels: _Channels, buffers: _Buffers, outputs: Array, out: Array
 ) -> None:
-    """Fill the one row of `out` with mixed statistics, eight steps of one path at a time."""
+    """Fill the one row of `out` with mixed statistics, a vector of one path's steps at a time."""
     for index in range(len(paths.groups)):
         group = paths.groups[index]
         store(address_of(outputs), 0, _prepare_input(group, channels, 1, buffers))
@@ -333,7 +333,7 @@ def _run_across_steps(
                     )
 
 
-@compiled()
+@compiled(inner=True)
 def _load_cases(cases: Array, rows: Array, scaling: Array, width: int, channels: _Channels) -> bool:
     """Standardise `rows` of the cases into `channels`. Return whether all values are in range."""
     values = channels.values
@@ -354,7 +354,7 @@ def _load_cases(cases: Array, rows: Array, scaling: Array, width: int, channels:
     return is_in_range
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _break_even_cases(groups: Array, n_paths: int) -> float:
     """Return the number of cases above which one vector of them beats taking them one by one."""
     n_vectors = 0
@@ -364,7 +364,7 @@ def _break_even_cases(groups: Array, n_paths: int) -> float:
     return _COST_ACROSS_CASES * n_paths / n_vectors
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def _allocate(groups: Array, n_steps: int, statistics: Array) -> tuple[Array, _Buffers]:
     """Return a block of zeros and the buffers in it. The gaps between them pad the convolution."""
     dilation = 0
@@ -410,7 +410,7 @@ def transform(cases: Array, rows: Array, scaling: Array, path_fields: tuple, out
     while start < len(cases):
         if width == LANES and len(cases) - start <= break_even:
             width = 1
-            memory[:] = 0  # a single case's padding lies where eight cases' values were
+            memory[:] = 0  # a single case's padding lies where several cases' values were
         stop = min(start + width, len(cases))
         if not _load_cases(cases[start:stop], rows, scaling, width, channels):
             return start

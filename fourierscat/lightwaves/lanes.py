@@ -1,4 +1,4 @@
-"""Eight float32 side by side, as a numba type.
+"""A register of float32 side by side, as a numba type.
 
 numba vectorises only simple loops, and a longest run is not one. This type spells the vectors out
 in portable LLVM, which becomes AVX, SSE or NEON as the processor allows. Memory is reached by
@@ -11,13 +11,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
 from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array
 
-LANES = 8  # as many as an AVX register holds
+# The features that numba compiles for, and by which it keeps its caches apart.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+MOST_LANES = 16
+LANES = MOST_LANES if "+avx512f" in _FEATURES else 8  # as many as a register holds
 _FLOAT_BYTES = 4  # addresses count bytes, and indices count float32
 VECTOR_BYTES = LANES * _FLOAT_BYTES
 _ALL_BUT_SIGN = 0x7FFFFFFF  # of a float32's bits
@@ -63,13 +67,13 @@ def _code(signature: Any, build: Callable[..., Any]) -> Any:
     return signature, lambda _, builder, __, arguments: build(builder, *arguments)
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def address_of(array: Array) -> Any:
     """Return where an array starts. The address does not keep the array alive."""
     return np.intp(array.ctypes.data)
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def advance(address: int, n_floats: int) -> int:
     return address + _FLOAT_BYTES * n_floats
 

@@ -14,7 +14,7 @@ from fourierscat.lightwaves.convolution import (
     SPAN_PARTS,
     Paths,
 )
-from fourierscat.lightwaves.lanes import LANES
+from fourierscat.lightwaves.lanes import MOST_LANES
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +46,8 @@ class Program:
             offsets=(KERNEL_TAPS[kernels] - CENTRE_TAP).astype(np.int64),
             lifts=KERNEL_MASKS[kernels].sum(axis=1),
             # A vector of kernels may start at the last path, so these two run on a little.
-            masks=np.pad(KERNEL_MASKS[kernels], ((0, LANES), (0, 0))).T.copy(),
-            thresholds=np.pad(thresholds, (0, LANES)).astype(np.float32),
+            masks=np.pad(KERNEL_MASKS[kernels], ((0, MOST_LANES), (0, 0))).T.copy(),
+            thresholds=np.pad(thresholds, (0, MOST_LANES)).astype(np.float32),
             n_levels=np.where(needs_level_2, 2, 1).astype(np.int8),
             columns=columns,
             has_mixed_statistics=is_mixed,

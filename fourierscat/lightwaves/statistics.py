@@ -10,7 +10,7 @@ from fourierscat.core.samples import Array
 MOST_STEPS_ALONE = 5000
 
 
-@compiled(inline=True)
+@compiled(inline=True, inner=True)
 def mixed_statistic(slot: int, outputs: Array, n: int, threshold: np.float32) -> np.float32:
     """Return the ppv, excess, run or centre of the first `n` outputs."""
     length = np.float32(n)
