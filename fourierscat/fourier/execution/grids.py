@@ -18,7 +18,7 @@ _FINE_MODULUS_GRID = 2048
 _AUDIBLE_WIDTHS = 3  # past its centre, up to which a child listens to its parent's modulus
 _CLEAR_FRAME_RATES = 2  # no alias lands below this many times the rate of frames
 # Coarse grids, in widths of a filter. Noise and clicks pass the guards of `cpu/aliasing` on them.
-_WIDTHS_FOR_CHILDREN = 11.6
+_WIDTHS_FOR_CHILDREN = (11.6, 14)
 _WIDTHS_FOR_V = 7.8
 
 
@@ -71,7 +71,7 @@ def coarse_grids(
             np.maximum(safe, steps["count"][paths] + n_smoothed),
         ]
     elif request.allows_coarse_grids and _has_gaussian_envelopes(network):
-        points = [np.maximum(_WIDTHS_FOR_CHILDREN * widths[:, 0], count + n_smoothed), exact]
+        points = [np.maximum(n * widths[:, 0], count + n_smoothed) for n in _WIDTHS_FOR_CHILDREN]
     else:
         return exact[:, None]
     shortest = _SHORTEST_COARSE_GRID if network.power else _FINE_MODULUS_GRID
