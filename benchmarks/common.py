@@ -99,9 +99,11 @@ def process(*arguments, cores=None, env=None):
 
 
 def command(*arguments, ranks=None, **options):
-    """Run `fourierscat` afresh, with nothing left from an earlier run to resume."""
+    """Run `fourierscat` afresh, with nothing left from an earlier run to resume or to protect."""
     if "-o" in arguments:
-        Path(f"{arguments[arguments.index('-o') + 1]}.resume").unlink(missing_ok=True)
+        output = arguments[arguments.index("-o") + 1]
+        for suffix in "", ".resume", ".json", ".files.csv":
+            Path(f"{output}{suffix}").unlink(missing_ok=True)
     launcher = [Path(sys.executable).with_name("mpiexec"), "-n", ranks] if ranks else []
     mpi = ["--mpi", "--jobs", 1] if ranks else []
     return process(*launcher, sys.executable, "-m", "fourierscat", *arguments, *mpi, **options)
