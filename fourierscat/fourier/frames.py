@@ -32,9 +32,12 @@ class Frames(NamedTuple):
 def for_frames(parameters: Parameters, fitted: Fitted, invariants: tuple = ("mean",)) -> Parameters:
     """Return these parameters with one scaling, and frames 2^J apart unless they give a width."""
     changed = Parameters(**feature_parameters(parameters))
+    network = Network.build(changed, fitted)
     if changed.averaging is None:
-        layers = Network.build(changed, fitted).layers
-        changed.averaging = _WIDTHS_PER_SPACING * 2 ** max(each.n_octaves for each in layers)
+        n_octaves = max(layer.n_octaves for layer in network.layers)
+        changed.averaging = _WIDTHS_PER_SPACING * 2**n_octaves
+    if network.degree.max() > 2:  # float32 would resolve under 60 dB below a path's loudest frame
+        changed.dtype = "float64"
     return replace(changed, invariants=invariants, scaling=as_tuple(changed.scaling)[:1])
 
 

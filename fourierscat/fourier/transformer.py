@@ -82,7 +82,7 @@ class FourierScattering(Parameters, ScatteringTransformer):
     epsilon : float
         The gain below which a filter is cut.
     dtype : "float32" or "float64"
-        The precision of the FFTs.
+        The precision of the FFTs. Frames of a power past order 1 always take float64.
     n_jobs : int, optional
         Threads, as in scikit-learn.
     device : str, optional
@@ -240,7 +240,7 @@ class FourierScattering(Parameters, ScatteringTransformer):
         rows = extractor.transform(signals, self.device, count_threads(self.n_jobs))
         first = signals[0]
         given = samples_of(first).dtype.name if isinstance(first, np.ndarray | Clip) else None
-        return as_frames(extractor, rows, given if given in DTYPES else extractor.network.dtype)
+        return as_frames(extractor, rows, given if given in DTYPES else np.dtype(self.dtype).name)
 
     def path_table(self) -> Array:
         """Return `(paths,)` records for `transform_frames`. Before `fit`, they are of one channel.

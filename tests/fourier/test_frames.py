@@ -3,6 +3,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fourierscat as fs
+from tests.fourier import reference
 from tests.fourier.execution.test_segments import shorten_blocks
 from tests.sounds import make_signal, write_wav
 
@@ -79,6 +80,19 @@ def test_quiet_frames_after_a_loud_call_have_no_holes(rate, rng, device):
     scattering = fs.FourierScattering(J=6, sample_rate=8000, averaging=1000, device=device)
     (logarithms,) = scattering.transform_frames([fs.Clip(x, rate)])
     assert np.abs(np.diff(logarithms[1:, 40:-5])).max() < 3
+
+
+def test_quiet_frames_beside_a_loud_call_match_the_reference(rng, device):
+    J, Q = (3, 6), (4, 1)
+    x = 0.003 * rng.normal(size=2**16)
+    x[5000:7000] += np.sin(0.9 * np.arange(2000)) * np.hanning(2000)
+    options = {"averaging": 1000, "boundary": "periodic", "scaling": "raw", "device": device}
+    frames = fs.FourierScattering(J, Q, **options).frames(x)
+    assert (frames.S[1:].min(axis=1) < 5e-7 * frames.S[1:].max(axis=1)).any()  # past float32
+    by_name = dict(zip(frames.paths["name"], frames.S))
+    for path, _, envelope in reference.envelopes(x / x.std(), J, Q):
+        expected = reference.smooth(envelope, 1000)[frames.times.astype(int)]
+        assert_allclose(by_name["_".join(map(str, (len(path), *path)))], expected, rtol=1e-4)
 
 
 def test_a_pruned_scattering_has_no_frames(rng):
