@@ -90,8 +90,7 @@ class Columns:
         channel, within = np.divmod(columns, self._per_channel)
         facts = zip(*self._describe_one_channel())
         names, symbols, scalings, paths, frames = (np.array(each)[within] for each in facts)
-        if self._n_channels > 1:
-            names = np.char.add(np.char.mod("c%d_", channel), names)
+        names = with_channels(names, channel, self._n_channels)
         table = {"name": names, "channel": channel, "invariant": symbols, "scaling": scalings}
         table |= path_table(self._network, paths)
         return table if self.n_frames is None else table | {"frame": frames}
@@ -132,6 +131,11 @@ def _list_sections(n_paths: int, parameters: Parameters, n_frames: int) -> list[
         size = (n_paths - first_path) * own_frames
         sections.append(Section(scaling, invariant, first_path, own_frames, size))
     return sections
+
+
+def with_channels(names: Array, channel: Array, n_channels: int) -> Array:
+    """Put its channel before each name, if there are several."""
+    return np.char.add(np.char.mod("c%d_", channel), names) if n_channels > 1 else names
 
 
 def path_labels(network: Network) -> list[str]:

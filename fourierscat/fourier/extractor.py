@@ -14,7 +14,7 @@ from fourierscat.core.threads import run_largest_first
 from fourierscat.fourier.averaging import Averaging
 from fourierscat.fourier.callables import apply_callable
 from fourierscat.fourier.columns import Columns
-from fourierscat.fourier.execution.arrays import Values, as_dtype, namespace, to_numpy, zeros
+from fourierscat.fourier.execution.arrays import Values, as_dtype, joined, to_numpy, zeros
 from fourierscat.fourier.execution.devices import executor_for
 from fourierscat.fourier.execution.executor import Executor
 from fourierscat.fourier.execution.levels import NotFinite
@@ -125,7 +125,7 @@ class Extractor:
             source.check_finite(None if mix else rows)
             largest = source.name_largest(None if mix else rows)
             raise InputError(f"{largest} holds values too large to square") from None
-        return self.columns.rows(_joined(features, axis=0))
+        return self.columns.rows(joined(features, axis=0))
 
     def rows_together(self, sources: Sequence[Source], executor: Executor) -> list[Array]:
         """Do as `rows_of` does for short sources, of any lengths, in one batch on a device."""
@@ -137,7 +137,7 @@ class Extractor:
         with executor.in_use():
             features = list(map(self.features, scatter_together(signals, self.request, executor)))
             stops = np.cumsum([len(each) for each in features])
-            on_host = np.split(to_numpy(_joined(features, axis=0)), stops[:-1])
+            on_host = np.split(to_numpy(joined(features, axis=0)), stops[:-1])
         return list(map(self.columns.rows, on_host))
 
     def _channels_of(self, source: Source) -> tuple[bool, Array]:
@@ -181,7 +181,7 @@ class Extractor:
             else:  # pruned away
                 values = zeros(measures.mean, len(self.network), section.n_frames)
             parts.append(values[:, section.first_path :].reshape(len(values), -1))
-        return _joined([as_dtype(part, self.dtype) for part in parts], axis=1)
+        return joined([as_dtype(part, self.dtype) for part in parts], axis=1)
 
     def _check_length(self, measures: Measures) -> None:
         n_samples = measures.level.count / measures.rate_ratio
@@ -194,7 +194,3 @@ class Extractor:
 
     def multiply_accumulates(self, n_samples: int) -> int:
         return round(len(self.columns.channels) * count_arithmetic(self.request, n_samples))
-
-
-def _joined(parts: list[Values], axis: int) -> Values:
-    return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(parts, axis=axis)

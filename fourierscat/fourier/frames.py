@@ -9,7 +9,7 @@ from fourierscat.core.errors import InputError
 from fourierscat.core.records import as_records
 from fourierscat.core.samples import Array
 from fourierscat.core.sources import Source
-from fourierscat.fourier.columns import path_labels, path_table
+from fourierscat.fourier.columns import path_labels, path_table, with_channels
 from fourierscat.fourier.execution.arrays import Values, as_dtype, namespace, to_numpy
 from fourierscat.fourier.execution.executor import Executor
 from fourierscat.fourier.extractor import Extractor
@@ -66,9 +66,7 @@ def _check_range(frames: Values, network: Network, dtype: str) -> None:
 def table_of_paths(network: Network, n_channels: int = 1) -> Array:
     """Return a record for each path, of one channel after another."""
     channel, path = np.divmod(np.arange(n_channels * len(network)), len(network))
-    names = np.array(path_labels(network))[path]
-    if n_channels > 1:
-        names = np.char.add(np.char.mod("c%d_", channel), names)
+    names = with_channels(np.array(path_labels(network))[path], channel, n_channels)
     return as_records({"name": names} | path_table(network, path) | {"channel": channel})
 
 

@@ -1,6 +1,7 @@
 """Arithmetic that serves NumPy arrays and PyTorch tensors alike."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, TypeAlias
@@ -53,6 +54,11 @@ def zeros(values: Values, *shape: int, dtype: str = "float64") -> Values:
     """Return zeros of `shape` for each signal of `values`."""
     xp = namespace(values)
     return xp.zeros((len(values), *shape), dtype=getattr(xp, dtype), device=values.device)
+
+
+def joined(parts: Sequence[Values], axis: int) -> Values:
+    """Concatenate, but copy nothing if there is only one part."""
+    return parts[0] if len(parts) == 1 else namespace(parts[0]).concat(list(parts), axis=axis)
 
 
 def as_dtype(values: Values, dtype: Any) -> Values:

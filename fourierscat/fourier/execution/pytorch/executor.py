@@ -12,7 +12,13 @@ from fourierscat.core.errors import InputError, OutOfMemory
 from fourierscat.core.launchers import local_rank
 from fourierscat.core.locks import cached_property, fork_safe_lock
 from fourierscat.core.samples import Array, as_floats
-from fourierscat.fourier.execution.arrays import Moments, like, like_in_precision, nonzero_or_one
+from fourierscat.fourier.execution.arrays import (
+    Moments,
+    joined,
+    like,
+    like_in_precision,
+    nonzero_or_one,
+)
 from fourierscat.fourier.execution.ends import ends_of
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import plan_for
@@ -100,7 +106,7 @@ class TorchExecutor:
         counts = [len(each) for each in spectra]
         edges = [segment.frames()[1] for segment in segments]
         with _device_lock:
-            spectrum = torch.cat(list(spectra)) if len(spectra) > 1 else spectra[0]
+            spectrum = joined(spectra, axis=0)
             spectrum = spectrum.to(self.dtype.to_complex()) * (1 / plan.length)
             ends = _per_signal(spectrum, list(map(ends_of, segments)), counts, "constant")
             all_edges = _per_signal(spectrum, edges, counts, "edge")

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from fourierscat.core.samples import Array
-from fourierscat.fourier.execution.arrays import like, squared_modulus
+from fourierscat.fourier.execution.arrays import joined, like, squared_modulus
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import SILENT_POWER, Plan
 from fourierscat.fourier.execution.pytorch.envelopes import SquareAndMeasure, integrate, summits
@@ -55,12 +55,14 @@ class Walk:
     def supports(
         self, layer: GroupedLayer, parents: list[Tensor]
     ) -> Iterable[tuple[Group, Tensor]]:
-        joined = _end_to_end(parents)
+        spectra = _end_to_end(parents)
         if layer.mixings:
-            joined = pad(joined, (0, 1))
-            joined = _end_to_end([self._mix(each, joined) for each in layer.mixings])
+            spectra = pad(spectra, (0, 1))
+            spectra = _end_to_end([self._mix(each, spectra) for each in layer.mixings])
         sizes = [group.weights.numel() for group in layer.groups]
-        for group, bins in zip(layer.groups, joined.index_select(1, layer.sources).split(sizes, 1)):
+        for group, bins in zip(
+            layer.groups, spectra.index_select(1, layer.sources).split(sizes, 1)
+        ):
             yield group, bins.unflatten(1, group.weights.shape)
 
     def _mix(self, mixing: Mixing, spectra: Tensor) -> Tensor:
@@ -226,5 +228,4 @@ class Walk:
 
 
 def _end_to_end(spectra: list[Tensor]) -> Tensor:
-    flat = [each.flatten(1) for each in spectra]
-    return flat[0] if len(flat) == 1 else torch.cat(flat, dim=1)
+    return joined([each.flatten(1) for each in spectra], axis=1)
