@@ -11,31 +11,32 @@ from fourierscat.core.samples import Array
 # Cost per point of FFTW's estimated plans with AVX, relative to its best. Only the ranking matters.
 _ROW_COSTS = {
     **dict.fromkeys([2, 4, 6, 8, 12, 16, 20, 24, 32, 40, 48, 64, 80, 96, 128, 160, 200, 256], 1.0),
-    **dict.fromkeys([320, 384, 400, 512, 640, 1024, 1280], 1.0),
-    2048: 1.1,
-    2560: 1.45,
-    4096: 1.55,
-    1600: 1.65,
-    1920: 1.65,
-    3072: 1.7,
-    5120: 1.8,
+    **dict.fromkeys([320, 384, 400], 1.0),
+    **dict.fromkeys([512, 640], 1.06),
+    **dict.fromkeys([1024, 1280, 2048], 1.12),
+    **dict.fromkeys([2560, 4096], 1.65),
     **{odd << shift: 1.5 + shift / 4 for odd in (75, 125, 375) for shift in range(6, 22)},
 }
 _COLUMN_COSTS = {
-    6: 0.75,
-    8: 0.75,
-    10: 0.8,
-    12: 0.8,
-    14: 0.85,
-    16: 0.85,
-    20: 0.9,
-    32: 1.0,
-    64: 1.15,
+    **dict.fromkeys([4, 6, 8], 0.68),
+    **dict.fromkeys([10, 12, 16, 20], 0.75),
+    14: 0.82,
+    32: 0.85,
+    64: 1.1,
     128: 1.4,
 }
-_OTHER_COSTS = 1.0  # of filtering, rectifying and the way back
+_CACHE_WAYS = 12  # more rows than this evict each other, if they lie whole pages apart
+_EVICTION_COST = 0.15
+_PAGE = 512  # complex numbers
+_OTHER_COSTS = 0.6  # of filtering, rectifying and the way back
 #: Rows of a split FFT are a multiple of this long, which keeps every one of them aligned.
 STRIP = 64
+_NARROWEST_ROW = 320
+
+
+def _column_cost(rows: int, width: int) -> float:
+    is_evicted = rows > _CACHE_WAYS and width % _PAGE == 0
+    return _COLUMN_COSTS[rows] + (_EVICTION_COST if is_evicted else 0)
 
 
 def _total_cost(option: tuple[int, int, float]) -> float:
@@ -46,10 +47,10 @@ def _total_cost(option: tuple[int, int, float]) -> float:
 def _quickest_splits() -> dict[int, int]:
     """Return the row count for each length that no longer one beats."""
     options = [(width, 1, cost) for width, cost in _ROW_COSTS.items()] + [
-        (rows * width, rows, cost + column_cost)
+        (rows * width, rows, cost + _column_cost(rows, width))
         for width, cost in _ROW_COSTS.items()
-        for rows, column_cost in _COLUMN_COSTS.items()
-        if width >= 512 and width % STRIP == 0
+        for rows in _COLUMN_COSTS
+        if width >= _NARROWEST_ROW and width % STRIP == 0
     ]
     splits: dict[int, int] = {}
     for length, rows, _ in sorted(options, key=_total_cost):

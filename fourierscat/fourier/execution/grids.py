@@ -14,7 +14,7 @@ _SHORTEST_COARSE_GRID = 512
 # A modulus is not band-limited, and its aliases average out less over a narrow band.
 _MODULUS_POINTS_PER_BIN = 8
 _MODULUS_EXTRA_POINTS = 32
-_FINE_MODULUS_GRID = 2048
+_FINE_MODULUS_GRID = 1024
 _AUDIBLE_WIDTHS = 3  # past its centre, up to which a child listens to its parent's modulus
 _CLEAR_FRAME_RATES = 2  # no alias lands below this many times the rate of frames
 # Coarse grids, in widths of a filter. Noise and clicks pass the guards of `cpu/aliasing` on them.
@@ -70,7 +70,8 @@ def coarse_grids(
             np.maximum(bold, count + n_smoothed),
             np.maximum(safe, steps["count"][paths] + n_smoothed),
         ]
-    elif request.allows_coarse_grids and _has_gaussian_envelopes(network):
+    elif request.allows_coarse_grids and network.power and _has_gaussian_envelopes(network):
+        # Not for a modulus: where tones beat, its harmonics fold onto what the children hear.
         points = [np.maximum(n * widths[:, 0], count + n_smoothed) for n in _WIDTHS_FOR_CHILDREN]
     else:
         return exact[:, None]
@@ -79,8 +80,8 @@ def coarse_grids(
 
 
 def _has_gaussian_envelopes(network: Network) -> bool:
-    """Whether two layers of bells square a signal, with broad children that stay near the bell."""
-    is_usual = len(network.layers) == 2 and network.power and not network.has_every_child
+    """Whether two layers of bells filter a signal, with broad children that stay near the bell."""
+    is_usual = len(network.layers) == 2 and not network.has_every_child
     are_bells = all(type(layer.wavelet) is Morlet for layer in network.layers)
     return is_usual and are_bells and network.layers[1].Q == 1
 

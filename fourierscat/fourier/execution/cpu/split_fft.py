@@ -20,7 +20,7 @@ from fourierscat.fourier.execution.fft_lengths import STRIP, count_rows
 
 #: Complex numbers between the rows of a matrix, or its columns would all share a few cache lines.
 ROW_GAP = 8
-_VECTOR = 4
+_VECTOR = 8
 GRID = np.dtype(
     [
         (name, "i8")
