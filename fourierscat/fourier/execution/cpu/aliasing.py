@@ -31,7 +31,10 @@ def weigh_slices(band: Array, count: int, n: int, energy: float, work: Array) ->
         total = band.dtype.type(0)
         for k in range(2 * begin, 2 * end):
             total += band[index(k)] * band[index(k)]
-        amplitudes[i] = np.sqrt(total / energy)
+        amplitudes[i] = total
+    to_unit = band.dtype.type(1 / energy)
+    for i in range(_SLICES):
+        amplitudes[i] = np.sqrt(amplitudes[i] * to_unit)
 
 
 @compiled(reorder=True, inner=True)

@@ -95,6 +95,8 @@ def cascade(
     """
     for signal in range(len(signals)):
         for number in range(span[0], span[1]):
+            if tree.steps[number].count == 0:  # as for half the paths of a very short clip
+                continue
             order = tree.steps[number].order
             parent = signals[signal] if order == 1 else scratch.spectra[order - 2]
             follow_path((signal, number), parent, order - 1, tree, extent, scratch, out, extras)
