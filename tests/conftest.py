@@ -19,11 +19,24 @@ def real_data():
     return SHARED
 
 
-@pytest.fixture(params=[None, "cpu", "cuda"])
+@pytest.fixture
+def tensors_only(monkeypatch):
+    """Make PyTorch on the processor take the steps that it would on a GPU."""
+    monkeypatch.setattr("fourierscat.fourier.execution.pytorch.executor.can_summarise", _never)
+
+
+def _never(*_):
+    return False
+
+
+@pytest.fixture(params=[None, "cpu", "tensors", "cuda"])
 def device(request):
     """Every executor: numba, and PyTorch on each device that is at hand."""
     if request.param and not find_spec("torch"):
         pytest.skip("PyTorch is not installed")
+    if request.param == "tensors":
+        request.getfixturevalue("tensors_only")
+        return "cpu"
     if request.param == "cuda":
         import torch
 

@@ -40,6 +40,21 @@ def test_gradients_match_finite_differences(options, rng, device):
     )
 
 
+@pytest.mark.parametrize("nonlinearity", ["power", "modulus", 1.5])
+def test_compiled_gradients_are_those_of_tensors_on_long_grids(nonlinearity, rng, request):
+    layer = Scattering(J=(2, 4), Q=(2, 1), nonlinearity=nonlinearity).double()
+    x = torch.tensor(rng.normal(size=(3, 30_000)), requires_grad=True)
+    weights = torch.tensor(rng.normal(size=layer(x).shape))
+    (compiled,) = torch.autograd.grad(layer(x), x, weights)
+    request.getfixturevalue("tensors_only")
+    assert_allclose(compiled, torch.autograd.grad(layer(x), x, weights)[0], atol=1e-12)
+
+
+def test_gradients_have_gradients(rng):
+    x = torch.tensor(rng.normal(size=(1, 48)) + 0.3, requires_grad=True)
+    assert torch.autograd.gradgradcheck(Scattering(**OPTIONS[0]).double(), x, fast_mode=True)
+
+
 @pytest.mark.parametrize("options", OPTIONS)
 def test_gradients_are_finite_on_silence(options):
     x = torch.zeros(2, 300)
@@ -49,7 +64,7 @@ def test_gradients_are_finite_on_silence(options):
     assert torch.isfinite(x.grad).all()
 
 
-def test_operations_grow_with_grid_sizes_and_not_with_paths():
+def test_operations_grow_with_grid_sizes_and_not_with_paths(tensors_only):
     def count_ffts(Q):
         with torch.profiler.profile() as profile:
             Scattering(J=(4, 8), Q=(Q, 1), boundary="periodic")(torch.randn(1, 4096))

@@ -8,7 +8,6 @@ lets loops vectorise.
 import math
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy import uint64 as index
 
 from fourierscat.core.compiling import compiled
@@ -19,18 +18,17 @@ from fourierscat.fourier.execution.cpu.aliasing import (
     worst_alias,
 )
 from fourierscat.fourier.execution.cpu.evening import remove_ends
-from fourierscat.fourier.execution.cpu.fftw import execute
-from fourierscat.fourier.execution.cpu.pointers import address
 from fourierscat.fourier.execution.cpu.reductions import (
-    RUN,
     crossfaded_sums,
     integrate,
     largest,
     peak,
+    rectify,
     sums_about,
+    weigh_support,
 )
 from fourierscat.fourier.execution.cpu.smoothing import leave, residual_power, smooth
-from fourierscat.fourier.execution.cpu.split_fft import forward_split, in_time_order, inverse_row
+from fourierscat.fourier.execution.cpu.split_fft import forward_real, in_time_order, inverse_row
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import SILENT_POWER
 
@@ -48,8 +46,7 @@ class Tree(NamedTuple):
     exponent: float
     grids: Array
     grid_choices: Array  # (steps, 3): which of `grids` to try in turn. The last is exact
-    inverse_fft: int  # FFTW's entry points
-    real_fft: int
+    ffts: tuple[int, int]  # FFTW's entry points: complex, and real
 
 
 class Extent(NamedTuple):
@@ -127,7 +124,10 @@ def follow_path(
     if count <= 0 or parent_size == 0:
         return
 
-    energy = _filter(step, count, parent, parent_grid, tree.weights, scratch)
+    support = parent[2 * step.start :]
+    gains = tree.weights[step.weights_at :]
+    energy = weigh_support(support, gains, 1 / parent_grid, count, scratch.band)
+    _clear_past(count, scratch)
     if step.wanted.band:
         _hand_back(scratch.band, count, parent_size, out.bands[signal, step.band_at :])
     if energy < SILENT_POWER:
@@ -198,30 +198,6 @@ def _alias_on(step: Any, grid: Any, energy: float, scratch: Scratch) -> float:
     return worst_alias(scratch.alias_work)
 
 
-@compiled(reorder=True, inline=True, inner=True)
-def _filter(
-    step: Any, count: int, parent: Array, parent_grid: int, weights: Array, scratch: Scratch
-) -> float:
-    """Write the filter's support, times its weights, to `band` (equation 11). Return its energy."""
-    band = scratch.band
-    support = parent[2 * step.start :]
-    gains = weights[step.weights_at :]
-    to_series = weights.dtype.type(1 / parent_grid)
-    energy = 0.0
-    for begin in range(0, count, RUN):
-        run = weights.dtype.type(0)
-        for k in range(begin, min(begin + RUN, count)):
-            gain = gains[index(k)] * to_series
-            real = support[index(2 * k)] * gain
-            imaginary = support[index(2 * k + 1)] * gain
-            band[index(2 * k)] = real
-            band[index(2 * k + 1)] = imaginary
-            run += real * real + imaginary * imaginary
-        energy += run
-    _clear_past(count, scratch)
-    return energy
-
-
 @compiled(inline=True, inner=True)
 def _clear_past(count: int, scratch: Scratch) -> None:
     for i in range(2 * count, 2 * scratch.n_filled[0]):
@@ -243,8 +219,8 @@ def _square(
     for row in range(grid.rows):
         offset = row * grid.width if keeps_envelope else 0
         points = scratch.envelope[offset : offset + grid.width]
-        inverse_row(grid, row, tree.inverse_fft, scratch.band, scratch.matrix, scratch.response)
-        _rectify(scratch.response, real(1 / energy), tree.exponent, points)
+        inverse_row(grid, row, tree.ffts[0], scratch.band, scratch.matrix, scratch.response)
+        rectify(scratch.response, real(1 / energy), tree.exponent, points)
         if extent.is_whole:
             sums = sums_about(points, 0, len(points), real(1))
         else:
@@ -299,28 +275,10 @@ def _transform(step: Any, grid: Any, tree: Tree, scratch: Scratch) -> int:
     """Write the envelope's spectrum, for its children, and return how many bins hold anything."""
     spectrum = scratch.spectra[step.order - 1]
     n_bins = min(step.bins, grid.n // 2 + 1)
-    envelope = scratch.envelope
-    if grid.rows == 1:
-        execute(tree.real_fft, grid.forward, address(envelope, 0), address(spectrum, 0))
-    else:
-        forward_split(
-            grid, tree.inverse_fft, envelope, scratch.matrix, scratch.response, n_bins, spectrum
-        )
+    forward_real(
+        grid, tree.ffts, scratch.envelope, scratch.matrix, scratch.response, n_bins, spectrum
+    )
     return n_bins
-
-
-@compiled(reorder=True, inline=True, inner=True)
-def _rectify(response: Array, gain: Any, exponent: float, out: Array) -> None:
-    is_modulus = exponent == 1
-    for i in range(len(out)):
-        real = response[index(2 * i)]
-        imaginary = response[index(2 * i + 1)]
-        squared = (real * real + imaginary * imaginary) * gain
-        out[index(i)] = np.sqrt(squared) if is_modulus else squared
-    if exponent != 1 and exponent != 2:
-        half = out.dtype.type(exponent / 2)
-        for i in range(len(out)):
-            out[index(i)] **= half
 
 
 @compiled(inline=True, inner=True)
@@ -361,7 +319,7 @@ def _share_of_residual(
     _clear_past(n_bins, scratch)
     total = 0.0
     for row in range(grid.rows):
-        inverse_row(grid, row, tree.inverse_fft, scratch.band, scratch.matrix, scratch.response)
+        inverse_row(grid, row, tree.ffts[0], scratch.band, scratch.matrix, scratch.response)
         points = scratch.envelope[: grid.width]
         for i in range(grid.width):
             points[index(i)] = scratch.response[index(2 * i)]

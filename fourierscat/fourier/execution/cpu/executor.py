@@ -23,7 +23,7 @@ from fourierscat.fourier.execution.cpu.buffers import (
 from fourierscat.fourier.execution.cpu.cascade import Extent, Scratch, Tree, cascade
 from fourierscat.fourier.execution.cpu.fftw import Transform, entry_points
 from fourierscat.fourier.execution.cpu.mixing import joint_cascade
-from fourierscat.fourier.execution.cpu.split_fft import GRID, ROW_GAP, grid_of
+from fourierscat.fourier.execution.cpu.split_fft import GRID, count_work_bins, grid_of
 from fourierscat.fourier.execution.ends import ends_of
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import Plan, plan_for
@@ -143,7 +143,7 @@ class _ReadyPlan:
             plan.exponent,
             grids,
             choices,
-            *entry_points(plan.dtype),
+            entry_points(plan.dtype),
         )
         wanted = plan.steps["wanted"]
         others = set(WANTED.names or ()) - set(MOMENTS)
@@ -152,7 +152,7 @@ class _ReadyPlan:
         self._dtype = plan.dtype
         self._n_orders = int(plan.steps["order"].max(initial=0))
         self._n_spectra = self._n_orders + (2 if plan.n_mixed_bins else 0)  # for sums of bands
-        self._n_bins = int((grids["n"] + ROW_GAP * grids["rows"]).max(initial=1))
+        self._n_bins = count_work_bins(grids)
 
     def scratch(self, envelopes: Array) -> Scratch:
         """Return the calling thread's."""

@@ -1,4 +1,4 @@
-"""Sums, maxima and integrals of an envelope on its grid."""
+"""The passes over a band and its envelope: filtering, squaring, sums, maxima and integrals."""
 
 import math
 from typing import Any
@@ -14,6 +14,39 @@ RUN = 2048  # terms summed in the working precision before they join a float64 t
 _INT32 = np.zeros(1, np.int32)
 _PEAK_RUN = 256  # points that are passed over together if none comes near the peak so far
 _NEAR_PEAK = 0.8  # no summit between grid points rises further above them than this allows
+
+
+@compiled(reorder=True, inline=True, inner=True)
+def weigh_support(support: Array, gains: Array, scale: float, count: int, band: Array) -> float:
+    """Write a filter's support, times its gains, to `band` (equation 11). Return its energy."""
+    to_series = gains.dtype.type(scale)
+    energy = 0.0
+    for begin in range(0, count, RUN):
+        run = gains.dtype.type(0)
+        for k in range(begin, min(begin + RUN, count)):
+            gain = gains[index(k)] * to_series
+            real = support[index(2 * k)] * gain
+            imaginary = support[index(2 * k + 1)] * gain
+            band[index(2 * k)] = real
+            band[index(2 * k + 1)] = imaginary
+            run += real * real + imaginary * imaginary
+        energy += run
+    return energy
+
+
+@compiled(reorder=True, inline=True, inner=True)
+def rectify(response: Array, gain: Any, exponent: float, out: Array) -> None:
+    """Write the envelope: the response's squared modulus, times `gain`, to half the `exponent`."""
+    is_modulus = exponent == 1
+    for i in range(len(out)):
+        real = response[index(2 * i)]
+        imaginary = response[index(2 * i + 1)]
+        squared = (real * real + imaginary * imaginary) * gain
+        out[index(i)] = np.sqrt(squared) if is_modulus else squared
+    if exponent != 1 and exponent != 2:
+        half = out.dtype.type(exponent / 2)
+        for i in range(len(out)):
+            out[index(i)] **= half
 
 
 @compiled(reorder=True, inline=True, inner=True)

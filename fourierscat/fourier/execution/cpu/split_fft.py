@@ -48,6 +48,11 @@ class Grid:
         self.record = n, rows, width, *(plan.handle for plan in plans), self._twiddles.ctypes.data
 
 
+def count_work_bins(grids: Array) -> int:
+    """Return how many complex numbers a buffer must hold to serve any of these `GRID`s."""
+    return int((grids["n"] + ROW_GAP * grids["rows"]).max(initial=1))
+
+
 def _twiddles(n: int, rows: int) -> Array:
     """exp(2 pi i r k / n) is a product of two small tables: one for k's strip, one within it."""
     if rows == 1:
@@ -125,11 +130,40 @@ def inverse_row(grid: Any, row: int, inverse: int, band: Array, matrix: Array, o
     execute(inverse, grid.along_row, source, address(out, 0))
 
 
+@compiled(reorder=True, inline=True, inner=True)
+def add_row(grid: Any, row: int, inverse: int, points: Array, rows: Array) -> None:
+    """Begin the inverse FFT of a grid with one row of complex `points`, which has room after."""
+    target = address(rows, 2 * row * grid.width)
+    transformed = address(points, 2 * (grid.width + ROW_GAP)) if grid.rows > 1 else target
+    execute(inverse, grid.along_row, address(points, 0), transformed)
+    if grid.rows > 1:
+        _twiddle(grid, row, transformed, target, points)
+
+
+@compiled(inline=True, inner=True)
+def finish_rows(grid: Any, inverse: int, rows: Array, matrix: Array) -> Array:
+    """Return the FFT that `add_row` began: in order, but with `ROW_GAP` after each `width` bins."""
+    if grid.rows == 1:
+        return rows
+    execute(inverse, grid.down_columns, address(rows, 0), address(matrix, 0))
+    return matrix
+
+
 @compiled(reorder=True, inner=True)
-def forward_split(
-    grid: Any, inverse: int, envelope: Array, matrix: Array, spare: Array, n_bins: int, out: Array
+def forward_real(
+    grid: Any,
+    ffts: tuple[int, int],
+    envelope: Array,
+    matrix: Array,
+    spare: Array,
+    n_bins: int,
+    out: Array,
 ) -> None:
-    """Write at least the first `n_bins` of the FFT of a real envelope of several rows."""
+    """Write at least the first `n_bins` of the FFT of a real envelope."""
+    inverse, real = ffts
+    if grid.rows == 1:
+        execute(real, grid.forward, address(envelope, 0), address(out, 0))
+        return
     width = grid.width
     # Even and odd points go in as the real and imaginary parts of one FFT of half the length.
     packed = pointer_at(address(spare, 0), spare)

@@ -22,6 +22,7 @@ from fourierscat.fourier.execution.arrays import (
 from fourierscat.fourier.execution.ends import ends_of
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import plan_for
+from fourierscat.fourier.execution.pytorch.summaries import can_summarise
 from fourierscat.fourier.execution.pytorch.walk import Walk
 from fourierscat.fourier.execution.segments import Segment, fade_in
 from fourierscat.fourier.scattering import cascade, measure
@@ -111,7 +112,10 @@ class TorchExecutor:
             ends = _per_signal(spectrum, list(map(ends_of, segments)), counts, "constant")
             all_edges = _per_signal(spectrum, edges, counts, "edge")
             walk = Walk(plan, segments[0].interior, ends, all_edges, len(spectrum))
-            cascade(spectrum, walk)
+            if self.device.type == "cpu" and can_summarise(plan, segments[0]):
+                walk.cascade_compiled(spectrum)
+            else:
+                cascade(spectrum, walk)
             outputs = walk.outputs()
         stops = np.cumsum(counts).tolist()
         return [

@@ -1,5 +1,6 @@
 """A plan's steps, arranged on a device. Paths of one order and one grid size form a group."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -16,6 +17,7 @@ from fourierscat.fourier.execution.request import WANTED
 class Group:
     steps: Array  # the plan's records
     rows: Tensor  # their positions in the plan
+    starts: Array  # of their supports, among the layer's bins
     weights: Tensor  # (paths, bins), zero past each support
     blur_rates: Tensor  # (paths, 1): a step's blur is exp of this times a bin's number squared
     ramps: Tensor  # (paths, 1)
@@ -51,6 +53,12 @@ class GroupedLayer:
     parents: Tensor
     mixings: list[Mixing]
     sources: Tensor
+
+    def supports(self, spectra: Tensor) -> Iterator[tuple[Group, Tensor]]:
+        """Yield each group, with its `(signals, paths, bins)` among these."""
+        sizes = [group.weights.numel() for group in self.groups]
+        for group, bins in zip(self.groups, spectra.index_select(1, self.sources).split(sizes, 1)):
+            yield group, bins.unflatten(1, group.weights.shape)
 
 
 _arranged: WeakKeyDictionary[Plan, dict[torch.device, list[GroupedLayer]]] = WeakKeyDictionary()
@@ -120,6 +128,7 @@ def _layer(
         group = Group(
             own,
             row[here],
+            starts[here],
             own_gains.view(n, -1),
             blur_rates[here, None],
             ramps[here, None],

@@ -16,6 +16,7 @@ from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import SILENT_POWER, Plan
 from fourierscat.fourier.execution.pytorch.envelopes import SquareAndMeasure, integrate, summits
 from fourierscat.fourier.execution.pytorch.groups import Group, GroupedLayer, Mixing, grouped_layers
+from fourierscat.fourier.execution.pytorch.summaries import summarise_layer
 from fourierscat.fourier.invariants import INVARIANTS
 
 _ROOM_TO_DIVIDE = 1e4  # times the smallest number: the gradient of a logarithm is a reciprocal
@@ -55,15 +56,26 @@ class Walk:
     def supports(
         self, layer: GroupedLayer, parents: list[Tensor]
     ) -> Iterable[tuple[Group, Tensor]]:
+        return layer.supports(self._heard_by(layer, parents))
+
+    def cascade_compiled(self, spectrum: Tensor) -> None:
+        """Do as `scattering.cascade` does, with each layer filtered and squared in one call."""
+        parents = [spectrum]
+        for layer in self.layers:
+            summaries = summarise_layer(self._heard_by(layer, parents), layer, self._plan.exponent)
+            parents = []
+            for group, summary in zip(layer.groups, summaries):
+                self._keep_moments(group, summary.mean, summary.variance)
+                if group.needs_spectrum:
+                    parents.append(self._pass_on(group, summary.spectrum, summary.mean))
+
+    def _heard_by(self, layer: GroupedLayer, parents: list[Tensor]) -> Tensor:
+        """Return the bins that a layer filters, end to end."""
         spectra = _end_to_end(parents)
-        if layer.mixings:
-            spectra = pad(spectra, (0, 1))
-            spectra = _end_to_end([self._mix(each, spectra) for each in layer.mixings])
-        sizes = [group.weights.numel() for group in layer.groups]
-        for group, bins in zip(
-            layer.groups, spectra.index_select(1, layer.sources).split(sizes, 1)
-        ):
-            yield group, bins.unflatten(1, group.weights.shape)
+        if not layer.mixings:
+            return spectra
+        spectra = pad(spectra, (0, 1))
+        return _end_to_end([self._mix(each, spectra) for each in layer.mixings])
 
     def _mix(self, mixing: Mixing, spectra: Tensor) -> Tensor:
         """Bands are mixed at their true sizes, so each mixture needs a unit of its own."""
@@ -85,8 +97,7 @@ class Walk:
             inside = values * share
             mean = inside.mean(dim=2)
             variance = (inside * values).mean(dim=2) - mean**2
-        self._found["mean"].append((group.rows, mean))
-        self._found["dispersion"].append((group.rows, variance))
+        self._keep_moments(group, mean, variance)
         if "max" in group.wanted:
             tops = summits(values) if group.grid < self._plan.length else values
             tops = tops if share is None else torch.where(share > 0, tops, 0)
@@ -95,12 +106,20 @@ class Walk:
             integrals = integrate(values, self._edges, self._plan.length)
             self._found["frames"].append((group.rows, integrals))
 
+    def _keep_moments(self, group: Group, mean: Tensor, variance: Tensor) -> None:
+        self._found["mean"].append((group.rows, mean))
+        self._found["dispersion"].append((group.rows, variance))
+
     def transform(self, group: Group, envelope: Envelope) -> Tensor:
         spectra = torch.fft.rfft(envelope.values)[:, :, : group.n_bins]
+        return self._pass_on(group, spectra, envelope.mean)
+
+    def _pass_on(self, group: Group, spectra: Tensor, mean: Tensor) -> Tensor:
+        """Keep what is wanted of envelopes' spectra, and make them ready for the next layer."""
         if self._plan.n_mixed_bins and group.order == 1:  # see `_mix`
             spectra = spectra * (1 / group.grid)
         else:
-            unit = envelope.mean.detach().clip(min=SILENT_POWER ** (self._plan.exponent / 2))
+            unit = mean.detach().clip(min=SILENT_POWER ** (self._plan.exponent / 2))
             spectra = spectra * (unit * group.grid).reciprocal_()[:, :, None]
             self._found["units"].append((group.rows, unit))
         if "spectrum" in group.wanted:
