@@ -19,7 +19,7 @@ _SHARD_COLUMNS = 4 * 4032  # four LightWaveS channels; the same however many ran
 _FEWEST_COLUMNS_PER_KEPT = 8  # in a shard, so that each round leaves far fewer
 _ANOVA_SURPLUS = 3  # the paper's pool for mRMR, over the number kept
 _RIDGE_SURPLUS = 2  # of each shard's shortlist, over the number kept
-_STRIP = 512  # columns whose sums stay in cache
+_STRIP = 1024  # columns whose sums stay in cache
 _PERFECT_SCORE = 1e30
 _DROPPED_SHARE = 0.15
 _RIDGE_PER_COLUMN = 30.0
@@ -28,36 +28,36 @@ ColumnReader = Callable[[Array], Array]
 
 
 @compiled(reorder=True)
-def _anova(values: Array, y: Array, counts: Array, scores: Array) -> None:
+def _anova(values: Array, y: Array, firsts: Array, counts: Array, scores: Array) -> None:
+    """Sums are about each class's first row, so that a constant has exactly no variance."""
     n_rows = len(values)
     n_classes = len(counts)
-    means = np.empty((n_classes, _STRIP))
-    within = np.empty(_STRIP)
+    sums = np.empty((n_classes, _STRIP))
+    squares = np.empty(_STRIP)
     for start in range(0, values.shape[1], _STRIP):
-        # Differences from the first row are exactly zero in a constant column.
-        first = values[0, start : start + _STRIP].astype(np.float64)
-        means[:] = 0
-        within[:] = 0
+        width = min(_STRIP, values.shape[1] - start)
+        sums[:] = 0
+        squares[:] = 0
         for row in range(n_rows):
-            here = values[row, start : start + _STRIP]
-            mean = means[y[row]]
-            for j in range(len(first)):
-                mean[j] += here[j] - first[j]
-        for label in range(n_classes):
-            means[label] /= counts[label]
-        for row in range(n_rows):
-            here = values[row, start : start + _STRIP]
-            mean = means[y[row]]
-            for j in range(len(first)):
-                within[j] += (here[j] - first[j] - mean[j]) ** 2
-        for j in range(len(first)):
-            overall = between = 0.0
+            here = values[row, start:]
+            first = values[firsts[y[row]], start:]
+            own_sums = sums[y[row]]
+            for j in range(width):
+                step = np.float64(here[j]) - first[j]
+                own_sums[j] += step
+                squares[j] += step * step
+        for j in range(width):
+            within = squares[j]
+            total = between = 0.0
             for label in range(n_classes):
-                overall += counts[label] * means[label, j] / n_rows
+                within -= sums[label, j] ** 2 / counts[label]
+                offset = np.float64(values[firsts[label], start + j]) - values[0, start + j]
+                sums[label, j] += counts[label] * offset
+                total += sums[label, j]
             for label in range(n_classes):
-                between += counts[label] * (means[label, j] - overall) ** 2
-            if within[j] > 0:
-                ratio = between / (n_classes - 1) / (within[j] / max(n_rows - n_classes, 1))
+                between += (sums[label, j] - counts[label] * total / n_rows) ** 2 / counts[label]
+            if within > 0:
+                ratio = between / (n_classes - 1) / (within / max(n_rows - n_classes, 1))
                 scores[start + j] = min(ratio, _PERFECT_SCORE)
             else:
                 scores[start + j] = _PERFECT_SCORE if between > 0 else -np.inf
@@ -65,9 +65,9 @@ def _anova(values: Array, y: Array, counts: Array, scores: Array) -> None:
 
 def anova_scores(values: Array, y: Array) -> Array:
     """Return each column's F statistic: highest for a perfect separator, -inf for a constant."""
-    _, y, counts = np.unique(y, return_inverse=True, return_counts=True)
+    _, firsts, y, counts = np.unique(y, return_index=True, return_inverse=True, return_counts=True)
     scores = np.empty(values.shape[1])
-    _anova(np.ascontiguousarray(values), y, counts, scores)
+    _anova(np.ascontiguousarray(values), y, firsts, counts, scores)
     return scores
 
 
