@@ -136,7 +136,8 @@ def _principal_components(problem: KernelProblem, weights: Array) -> tuple[Array
             (problem.values[rows] - mean) * gain * np.sqrt(weights[rows, None], dtype=np.float32)
         )
         covariance += design.T @ design
-    variances, directions = np.linalg.eigh(covariance / len(weights))
+    # NumPy's would work in float64, and take twice as long.
+    variances, directions = scipy.linalg.eigh(covariance / len(weights), driver="evd")
     kept = slice(-min(_N_COMPONENTS, len(weights)), None)
     whitening = (variances[kept].clip(min=0) + _WHITENING_FLOOR) ** -_WHITENING
     return mean, (gain[:, None] * directions[:, kept] * whitening).astype(np.float32)
