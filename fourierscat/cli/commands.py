@@ -76,7 +76,7 @@ def _describe(options: Namespace) -> None:
     else:
         from fourierscat.jobs.models import load_model
 
-        print(describe_model(load_model(options.model, options.jobs), options.top))
+        print(describe_model(load_model(options.model), options.top))
 
 
 def _plot(options: Namespace) -> None:

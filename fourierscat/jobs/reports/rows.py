@@ -23,6 +23,7 @@ def score_rows(result: Evaluation) -> list[tuple[str, ...]]:
     rows = [
         (_TITLES[name], f"{result.scores[name]:.3f}", f"{low:.3f} to {high:.3f}")
         for name, (low, high) in interval(result.resampled).items()
+        if name != "top3" or len(result.classes) > 3  # or it is always 1
     ]
     return [("Score", "Value", "95 % interval"), *rows]
 
