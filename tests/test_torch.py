@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import kurtosis
 
 import fourierscat as fs
-from tests.sounds import whistle, write_wav
+from tests.sounds import make_signal, whistle, write_wav
 
 torch = pytest.importorskip("torch")
 from fourierscat.torch import JointScattering, Scattering  # noqa: E402
@@ -48,6 +48,18 @@ def test_compiled_gradients_are_those_of_tensors_on_long_grids(nonlinearity, rng
     (compiled,) = torch.autograd.grad(layer(x), x, weights)
     request.getfixturevalue("tensors_only")
     assert_allclose(compiled, torch.autograd.grad(layer(x), x, weights)[0], atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["noise", "bursts", "chirp"])
+def test_gradients_on_coarse_grids_are_near_exact_ones(kind, rng):
+    layer = Scattering(J=(2, 6), Q=(8, 1))
+    signal = make_signal(kind, 40_000)
+    x = torch.tensor(
+        signal + 0.01 * signal.std() * rng.normal(size=(1, 40_000)), requires_grad=True
+    )
+    (coarse,) = torch.autograd.grad(layer(x).sum(), x)
+    (exact,) = torch.autograd.grad(layer.double()(x).sum(), x)
+    assert (coarse - exact).norm() < 0.02 * exact.norm()
 
 
 def test_gradients_have_gradients(rng):

@@ -7,6 +7,8 @@ from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array
 from fourierscat.fourier.execution.cpu.pointers import address, pointer_at
 
+#: Of V: what a coarse grid may cost if all its aliases were to add up. Pips can cost twice that.
+ALIAS_SHARE = 0.004
 _SLICES = 24  # of a grid's bins, in which a band's energy is looked at
 ALIAS_WORK_LENGTH = 5 * _SLICES + 2
 
@@ -20,8 +22,19 @@ _LOST_SHARE = 1e-4
 _LOST_SHARE_OF_ONE_BIN = 4.0
 
 
+@compiled(inner=True)
+def alias_on(n: int, band: Array, count: int, energy: float, is_first: bool, work: Array) -> float:
+    """Return what `n` points could add to a band's V at unit size, or 1 if they will not do."""
+    if count > n:
+        return 1.0
+    _weigh_slices(band, count, n, energy, work)
+    if is_first and not _children_lose_little(work, count):
+        return 1.0
+    return _worst_alias(work)
+
+
 @compiled(reorder=True, inner=True)
-def weigh_slices(band: Array, count: int, n: int, energy: float, work: Array) -> None:
+def _weigh_slices(band: Array, count: int, n: int, energy: float, work: Array) -> None:
     """Write each slice's amplitude, for a band of unit energy. `work` starts as zeros."""
     size = n / _SLICES
     amplitudes = pointer_at(address(work, _SLICES), work)  # with zeros on both sides
@@ -38,7 +51,7 @@ def weigh_slices(band: Array, count: int, n: int, energy: float, work: Array) ->
 
 
 @compiled(reorder=True, inner=True)
-def worst_alias(work: Array) -> float:
+def _worst_alias(work: Array) -> float:
     """Estimate what the grid could add to a squared envelope's mean, if that were 1.
 
     Four bins alias when k1 + k2 - k3 - k4 = n. Each slice of the band is taken as one tone, and
@@ -60,7 +73,7 @@ def worst_alias(work: Array) -> float:
 
 
 @compiled(reorder=True, inner=True)
-def children_lose_little(work: Array, count: int) -> bool:
+def _children_lose_little(work: Array, count: int) -> bool:
     """Whether beats that are too fast for the grid are faint beside those that children hear."""
     amplitudes = pointer_at(address(work, _SLICES), work)
     heard = lost = 0.0

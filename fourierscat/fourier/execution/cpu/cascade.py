@@ -12,11 +12,7 @@ from numpy import uint64 as index
 
 from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array
-from fourierscat.fourier.execution.cpu.aliasing import (
-    children_lose_little,
-    weigh_slices,
-    worst_alias,
-)
+from fourierscat.fourier.execution.cpu.aliasing import ALIAS_SHARE, alias_on
 from fourierscat.fourier.execution.cpu.evening import remove_ends
 from fourierscat.fourier.execution.cpu.reductions import (
     crossfaded_sums,
@@ -31,9 +27,6 @@ from fourierscat.fourier.execution.cpu.smoothing import leave, residual_power, s
 from fourierscat.fourier.execution.cpu.split_fft import forward_real, in_time_order, inverse_row
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import SILENT_POWER
-
-# Of V: what a coarse grid may cost if all its aliases were to add up. Pips can cost twice that.
-_ALIAS_SHARE = 0.004
 
 
 class Tree(NamedTuple):
@@ -160,14 +153,19 @@ def _follow_envelope(
     spectrum = scratch.spectra[step.order - 1]
     for attempt in range(3):
         grid = tree.grids[tree.grid_choices[number, attempt]]
-        alias = 0.0 if grid.n == step.grid else _alias_on(step, grid, energy, scratch)
-        if alias >= _ALIAS_SHARE:
+        alias = 0.0
+        if grid.n < step.grid:
+            count = scratch.n_filled[0]
+            alias = alias_on(
+                grid.n, scratch.band, count, energy, step.order == 1, scratch.alias_work
+            )
+        if alias >= ALIAS_SHARE:
             continue
         mean, variance = _square(step, grid, energy, tree, extent, scratch)
         n_bins = _transform(step, grid, tree, scratch) if step.needs_spectrum else 0
         if step.wanted.smooth or step.wanted.residual:
             variance = residual_power(spectrum, n_bins, tree.high_pass[step.order]) / grid.n**2
-        if grid.n == step.grid or tree.exponent != 2 or alias < _ALIAS_SHARE * variance:
+        if grid.n == step.grid or tree.exponent != 2 or alias < ALIAS_SHARE * variance:
             break
     scratch.grids[step.order] = grid.n
     if tree.exponent == 2 and extent.is_whole:
@@ -184,18 +182,6 @@ def _follow_envelope(
         to_series = spectrum.dtype.type(scratch.sizes[step.order] / grid.n)
         for i in range(2 * n_bins):
             waiting[index(i)] = spectrum[index(i)] * to_series
-
-
-@compiled(inline=True, inner=True)
-def _alias_on(step: Any, grid: Any, energy: float, scratch: Scratch) -> float:
-    """Return what a coarse grid could add to the band's V, or 1 if it will not do at all."""
-    count = scratch.n_filled[0]
-    if count > grid.n:
-        return 1.0
-    weigh_slices(scratch.band, count, grid.n, energy, scratch.alias_work)
-    if step.order == 1 and not children_lose_little(scratch.alias_work, count):
-        return 1.0
-    return worst_alias(scratch.alias_work)
 
 
 @compiled(inline=True, inner=True)

@@ -23,7 +23,7 @@ from fourierscat.fourier.execution.cpu.buffers import (
 from fourierscat.fourier.execution.cpu.cascade import Extent, Scratch, Tree, cascade
 from fourierscat.fourier.execution.cpu.fftw import Transform, entry_points
 from fourierscat.fourier.execution.cpu.mixing import joint_cascade
-from fourierscat.fourier.execution.cpu.split_fft import GRID, count_work_bins, grid_of
+from fourierscat.fourier.execution.cpu.split_fft import GridChoices
 from fourierscat.fourier.execution.ends import ends_of
 from fourierscat.fourier.execution.executor import Outputs
 from fourierscat.fourier.execution.plan import Plan, plan_for
@@ -130,19 +130,15 @@ class _ReadyPlan:
     """A plan as compiled code reads it. It holds the plan's FFTs alive."""
 
     def __init__(self, plan: Plan) -> None:
-        sizes = np.column_stack([plan.steps["coarse_grids"], plan.steps["grid"]])
-        distinct, choices = np.unique(sizes, return_inverse=True)
-        self._grids = [grid_of(n, plan.dtype) for n in distinct.tolist()]
-        grids = np.array([grid.record for grid in self._grids], GRID)
-        choices = choices.reshape(sizes.shape)
+        self._grids = GridChoices(plan.steps, plan.dtype)
         self.tree = Tree(
             plan.steps,
             plan.weights,
             plan.taps.view(plan.dtype),
             plan.high_pass,
             plan.exponent,
-            grids,
-            choices,
+            self._grids.records,
+            self._grids.choices,
             entry_points(plan.dtype),
         )
         wanted = plan.steps["wanted"]
@@ -152,7 +148,7 @@ class _ReadyPlan:
         self._dtype = plan.dtype
         self._n_orders = int(plan.steps["order"].max(initial=0))
         self._n_spectra = self._n_orders + (2 if plan.n_mixed_bins else 0)  # for sums of bands
-        self._n_bins = count_work_bins(grids)
+        self._n_bins = self._grids.n_work_bins
 
     def scratch(self, envelopes: Array) -> Scratch:
         """Return the calling thread's."""

@@ -12,6 +12,7 @@ from numpy import uint64 as index
 from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array
 from fourierscat.fourier.execution.arrays import Values
+from fourierscat.fourier.execution.cpu.aliasing import ALIAS_SHARE, ALIAS_WORK_LENGTH, alias_on
 from fourierscat.fourier.execution.cpu.reductions import rectify, sums_about, weigh_support
 from fourierscat.fourier.execution.cpu.split_fft import (
     ROW_GAP,
@@ -26,12 +27,13 @@ N_WORK_ROWS = 7
 
 
 class Bands(NamedTuple):
-    """Paths that share a grid."""
+    """Paths of one order that share an exact grid."""
 
+    steps: Any
     starts: Array  # of each support, among the parents' bins
-    counts: Array
     weights: Array  # (paths, bins)
-    grids: Array  # the one `GRID`
+    grids: Any
+    grid_choices: Array  # (paths, 3): which of `grids` to try in turn
     ffts: tuple[int, int]
     exponent: float
 
@@ -41,51 +43,77 @@ class Summary(NamedTuple):
 
     mean: Values  # (signals, paths)
     variance: Values
-    spectrum: Values  # (signals, paths, bins): the start of the real FFT
+    spectrum: Values  # (signals, paths, bins): the start of the real FFT on the exact grid
 
 
 @compiled(reorder=True, allocates=False)
-def summarise(parents: Array, bands: Bands, work: Array, out: Summary) -> None:
-    grid = bands.grids[0]
+def summarise(parents: Array, bands: Bands, work: Array, out: Summary, grids_used: Array) -> None:
     band, matrix, response, envelope, spectrum = work[0], work[1], work[2], work[3], work[4]
-    real = work.dtype.type
-    n_values = out.spectrum.shape[2]
-    _clear(band, 0, 2 * grid.n)
+    alias_work = work[5]
+    _clear(alias_work, 0, ALIAS_WORK_LENGTH)
+    _clear(band, 0, 2 * bands.steps[0].grid)
     for at in np.ndindex(out.mean.shape):
-        energy = _filter(parents[at[0]], bands, at[1], band)
-        centre = real(energy ** (bands.exponent / 2))  # near the mean, so that little cancels
-        first = second = 0.0
-        for row in range(grid.rows):
-            points = envelope[row * grid.width : (row + 1) * grid.width]
-            inverse_row(grid, row, bands.ffts[0], band, matrix, response)
-            rectify(response, real(1), bands.exponent, points)
-            sums = sums_about(points, 0, len(points), centre)
-            first += sums[0]
-            second += sums[1]
-        out.mean[at] = centre + first / grid.n
-        out.variance[at] = max(second / grid.n - (first / grid.n) ** 2, 0)
-        if n_values:
+        step = bands.steps[at[1]]
+        count, energy = _filter(parents[at[0]], bands, at[1], band)
+        # A modulus turns sharply at its zeros, so its gradient aliases far more than its value.
+        for choice in bands.grid_choices[at[1], 0 if bands.exponent == 2 else 2 :]:
+            grid = bands.grids[choice]
+            alias = 0.0
+            if grid.n < step.grid and energy > SILENT_POWER:
+                alias = alias_on(grid.n, band, count, energy, step.order == 1, alias_work)
+            if alias >= ALIAS_SHARE:
+                continue
+            out.mean[at], out.variance[at] = _square(grid, bands, energy, work)
+            if alias * energy**2 <= ALIAS_SHARE * out.variance[at]:
+                break
+        grids_used[at] = choice
+        bins = out.spectrum[at]
+        if len(bins):
+            n_values = min(len(bins), 2 * (grid.n // 2 + 1))
             forward_real(grid, bands.ffts, envelope, matrix, response, n_values // 2, spectrum)
-            _copy(spectrum, out.spectrum[at], n_values)
+            _fill(bins, spectrum, n_values, step.grid / grid.n)
+
+
+@compiled(reorder=True, inline=True, inner=True)
+def _square(grid: Any, bands: Bands, energy: float, work: Array) -> tuple[float, float]:
+    """Write the band's envelope, and return its mean and variance."""
+    band, matrix, response, envelope = work[0], work[1], work[2], work[3]
+    centre = work.dtype.type(energy ** (bands.exponent / 2))  # near the mean: little then cancels
+    first = second = 0.0
+    for row in range(grid.rows):
+        points = envelope[row * grid.width : (row + 1) * grid.width]
+        inverse_row(grid, row, bands.ffts[0], band, matrix, response)
+        rectify(response, work.dtype.type(1), bands.exponent, points)
+        sums = sums_about(points, 0, len(points), centre)
+        first += sums[0]
+        second += sums[1]
+    return centre + first / grid.n, max(second / grid.n - (first / grid.n) ** 2, 0)
 
 
 @compiled(reorder=True, allocates=False)
 def differentiate(
-    parents: Array, bands: Bands, work: Array, mean: Array, of: Summary, of_parents: Array
+    parents: Array,
+    bands: Bands,
+    work: Array,
+    mean: Array,
+    grids_used: Array,
+    of: Summary,
+    of_parents: Array,
 ) -> None:
     """Add to the parents' gradient, given those of what `summarise` wrote."""
-    grid = bands.grids[0]
     inverse = bands.ffts[0]
     band, matrix, response = work[0], work[1], work[2]
     of_spectrum, of_spectrum_matrix, of_envelope, of_rows = work[3], work[4], work[5], work[6]
     real = work.dtype.type
-    n_values = of.spectrum.shape[2]
-    _clear(band, 0, 2 * grid.n)
-    _clear(of_spectrum, 0, 2 * grid.n)
-    _clear(of_envelope, 0, 2 * grid.width)
+    exact = bands.steps[0].grid
+    _clear(band, 0, 2 * exact)
+    _clear(of_envelope, 0, 2 * exact)
     for at in np.ndindex(mean.shape):
-        _filter(parents[at[0]], bands, at[1], band)
-        _copy(of.spectrum[at], of_spectrum, n_values)
+        grid = bands.grids[grids_used[at]]
+        count, _ = _filter(parents[at[0]], bands, at[1], band)
+        n_values = min(of.spectrum.shape[2], 2 * (grid.n // 2 + 1))
+        if n_values:
+            _fill(of_spectrum[: 2 * grid.n], of.spectrum[at], n_values, exact / grid.n)
         of_mean = real(of.mean[at] / grid.n)
         of_deviation = real(of.variance[at] * 2 / grid.n)
         for row in range(grid.rows):
@@ -96,14 +124,23 @@ def differentiate(
                 response, grid.width, bands.exponent, mean[at], of_mean, of_deviation, of_envelope
             )
             add_row(grid, row, inverse, response, of_rows)
-        _add_to_parent(finish_rows(grid, inverse, of_rows, matrix), bands, at[1], of_parents[at[0]])
+        bins = finish_rows(grid, inverse, of_rows, matrix)
+        of_support = of_parents[at[0], 2 * bands.starts[at[1]] :]
+        _add_filtered(bins, grid, bands.weights[at[1], :count], bands.exponent, of_support)
 
 
 @compiled(inline=True, inner=True)
-def _filter(parents: Array, bands: Bands, path: int, band: Array) -> float:
-    count = bands.counts[path]
+def _filter(parents: Array, bands: Bands, path: int, band: Array) -> tuple[int, float]:
+    """Write a path's band, and return its number of bins and its energy."""
+    step = bands.steps[path]
+    support = parents[2 * bands.starts[path] :]
+    count = step.count
+    if step.order > 1 and step.coarse_grids[0] < step.grid:
+        # A parent on a coarse grid leaves its highest bins empty.
+        while count and support[2 * count - 2] == 0 and support[2 * count - 1] == 0:
+            count -= 1
     _clear(band, 2 * count, 2 * bands.weights.shape[1])
-    return weigh_support(parents[2 * bands.starts[path] :], bands.weights[path], 1.0, count, band)
+    return count, weigh_support(support, bands.weights[path], 1.0, count, band)
 
 
 @compiled(reorder=True, inner=True)
@@ -139,25 +176,27 @@ def _weigh(
 
 
 @compiled(inline=True, inner=True)
-def _add_to_parent(bins: Array, bands: Bands, path: int, of_parents: Array) -> None:
+def _add_filtered(bins: Array, grid: Any, weights: Array, factor: float, out: Array) -> None:
     """Filter the conjugate of `bins`, which lie in rows of the grid's width, with gaps between."""
-    grid = bands.grids[0]
-    exponent = bins.dtype.type(bands.exponent)
+    scale = bins.dtype.type(factor)
     for row in range(grid.rows):
         first = row * grid.width
         source = bins[2 * row * (grid.width + ROW_GAP) :]
-        gains = bands.weights[path, first:]
-        target = of_parents[2 * (bands.starts[path] + first) :]
-        for k in range(min(grid.width, bands.counts[path] - first)):
-            gain = gains[index(k)] * exponent
+        gains = weights[first : first + grid.width]
+        target = out[2 * first :]
+        for k in range(len(gains)):
+            gain = gains[index(k)] * scale
             target[index(2 * k)] += source[index(2 * k)] * gain
             target[index(2 * k + 1)] -= source[index(2 * k + 1)] * gain
 
 
 @compiled(inline=True, inner=True)
-def _copy(source: Array, target: Array, n: int) -> None:
+def _fill(target: Array, source: Array, n: int, factor: float) -> None:
+    """Write `n` values of `source`, times `factor`, and then zeros."""
+    gain = target.dtype.type(factor)
     for i in range(n):
-        target[index(i)] = source[index(i)]
+        target[index(i)] = source[index(i)] * gain
+    _clear(target, n, len(target))
 
 
 @compiled(inline=True, inner=True)

@@ -48,9 +48,17 @@ class Grid:
         self.record = n, rows, width, *(plan.handle for plan in plans), self._twiddles.ctypes.data
 
 
-def count_work_bins(grids: Array) -> int:
-    """Return how many complex numbers a buffer must hold to serve any of these `GRID`s."""
-    return int((grids["n"] + ROW_GAP * grids["rows"]).max(initial=1))
+class GridChoices:
+    """The three grids that each of some steps tries in turn. Hold it while they are in use."""
+
+    def __init__(self, steps: Array, dtype: str) -> None:
+        sizes = np.column_stack([steps["coarse_grids"], steps["grid"]])
+        distinct, choices = np.unique(sizes, return_inverse=True)
+        self._grids = [_grid_of(n, dtype) for n in distinct.tolist()]
+        self.records = np.array([grid.record for grid in self._grids], GRID)
+        self.choices = choices.reshape(sizes.shape)
+        #: Complex numbers that a buffer must hold, to serve any of them.
+        self.n_work_bins = int((self.records["n"] + ROW_GAP * self.records["rows"]).max(initial=1))
 
 
 def _twiddles(n: int, rows: int) -> Array:
@@ -63,7 +71,7 @@ def _twiddles(n: int, rows: int) -> Array:
 
 
 _row_transform = lru_cache(maxsize=64)(Transform)
-grid_of = lru_cache(maxsize=512)(Grid)
+_grid_of = lru_cache(maxsize=512)(Grid)
 
 
 @intrinsic

@@ -6,6 +6,7 @@ PyTorch would plan each FFT anew, and pass over memory once for each operation.
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from torch import Tensor
 
 from fourierscat.core.samples import Array
 from fourierscat.core.threads import ordered_map
+from fourierscat.fourier.execution.cpu.aliasing import ALIAS_WORK_LENGTH
 from fourierscat.fourier.execution.cpu.buffers import thread_buffer
 from fourierscat.fourier.execution.cpu.fftw import entry_points
 from fourierscat.fourier.execution.cpu.gradients import (
@@ -22,13 +24,14 @@ from fourierscat.fourier.execution.cpu.gradients import (
     differentiate,
     summarise,
 )
-from fourierscat.fourier.execution.cpu.split_fft import GRID, count_work_bins, grid_of
+from fourierscat.fourier.execution.cpu.split_fft import GridChoices
 from fourierscat.fourier.execution.plan import Plan
 from fourierscat.fourier.execution.pytorch.envelopes import SquareAndMeasure
-from fourierscat.fourier.execution.pytorch.groups import GroupedLayer
+from fourierscat.fourier.execution.pytorch.groups import Group, GroupedLayer
 from fourierscat.fourier.execution.segments import Segment
 
 _BINS_PER_THREAD = 2**16  # fewer take less time than a thread does to start
+_grids: WeakKeyDictionary[Group, GridChoices] = WeakKeyDictionary()
 
 
 def can_summarise(plan: Plan, segment: Segment) -> bool:
@@ -53,9 +56,11 @@ class _Summarise(torch.autograd.Function):
             outputs.append(parents.new_empty((*shape, group.n_bins)))
         bins = _as_reals(parents)
         summaries = _by_group(list(map(_as_reals, outputs)))
+        ctx.grids_used = [np.empty(each.mean.shape, np.int64) for each in summaries]
 
         def run(signals: slice, number: int, bands: Bands, work: Array) -> None:
-            summarise(bins[signals], bands, work, _part_of(summaries[number], signals))
+            summary = _part_of(summaries[number], signals)
+            summarise(bins[signals], bands, work, summary, ctx.grids_used[number][signals])
 
         _share_out(run, bins, layer, exponent)
         ctx.save_for_backward(parents, *(each.mean for each in _by_group(outputs)))
@@ -81,7 +86,8 @@ class _Summarise(torch.autograd.Function):
         def run(signals: slice, number: int, bands: Bands, work: Array) -> None:
             mean = _as_reals(means[number])[signals]
             of_summary = _part_of(of_summaries[number], signals)
-            differentiate(bins[signals], bands, work, mean, of_summary, of_bins[signals])
+            used = ctx.grids_used[number][signals]
+            differentiate(bins[signals], bands, work, mean, used, of_summary, of_bins[signals])
 
         _share_out(run, bins, ctx.layer, ctx.exponent)
         return of_parents, None, None
@@ -99,14 +105,18 @@ def _share_out(run: Callable, parents: Array, layer: GroupedLayer, exponent: flo
 
     def run_groups(span: tuple[int, int]) -> None:
         for number, group in enumerate(layer.groups):
-            grid = grid_of(group.grid, dtype)
-            grids = np.array([grid.record], GRID)
-            counts = np.ascontiguousarray(group.steps["count"])
-            weights = _as_reals(group.weights)
+            grids = _grids.get(group) or _grids.setdefault(group, GridChoices(group.steps, dtype))
             bands = Bands(
-                group.starts, counts, weights, grids, entry_points(dtype), float(exponent)
+                group.steps,
+                group.starts,
+                _as_reals(group.weights),
+                grids.records,
+                grids.choices,
+                entry_points(dtype),
+                float(exponent),
             )
-            work = thread_buffer("scratch", N_WORK_ROWS, 2 * count_work_bins(grids), dtype)
+            n_values = max(2 * grids.n_work_bins, ALIAS_WORK_LENGTH)
+            work = thread_buffer("scratch", N_WORK_ROWS, n_values, dtype)
             run(slice(*span), number, bands, work)
 
     n_signals = len(parents)
