@@ -155,7 +155,8 @@ class JointScattering(_Layer):
 def _as_cases(x: torch.Tensor) -> torch.Tensor:
     if x.ndim not in (2, 3) or not x.numel() or x.is_complex():
         raise InputError(
-            f"expected a real (batch, time) or (batch, channels, time); got {tuple(x.shape)}"
+            "expected a real (batch, time) or (batch, channels, time); "
+            f"got {tuple(x.shape)} of {_name_of(x.dtype)}"
         )
     return x.reshape(len(x), -1, x.shape[-1])
 

@@ -11,12 +11,14 @@ from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
 from fourierscat.core.wording import listed
 from fourierscat.io.facts import is_short_code, spelling_key
+from fourierscat.io.notes import Notes
 from fourierscat.jobs.confounds import confound_notes
 from fourierscat.jobs.estimates import Estimates
 from fourierscat.jobs.evaluate_detection import evaluate_detection
 from fourierscat.jobs.evaluation import Evaluation
 from fourierscat.jobs.labelled import Labelled
 from fourierscat.jobs.models import in_model_order
+from fourierscat.jobs.sensor_checks import check_logging, faults_of
 from fourierscat.jobs.splits import Folds, make_folds
 from fourierscat.jobs.train import shared_groups
 from fourierscat.learn.card import fingerprints_of
@@ -134,6 +136,8 @@ def score_model(data: Labelled, model: Any) -> Any:
         method = "the given model, on the given test split"
         data = replace(data.subset(np.flatnonzero(data.is_test)), files=[])
     data, notes = _without_training_cases(data, predictor)
+    if not data.is_audio:
+        notes += _notes_on_sensors(data, model)
     if data.is_regression:
         cases = in_model_order(data.cases, data.channel_names, model, "the data")
         return Estimates(
@@ -158,6 +162,16 @@ def score_model(data: Labelled, model: Any) -> Any:
         _score_naming(data, model, method, notes),
         detection=detected.detection if detected else None,
     )
+
+
+def _notes_on_sensors(data: Labelled, model: SignalModel) -> list[str]:
+    notes = Notes()
+    check_logging(data.logging, model, data.source, notes)
+    cases = in_model_order(data.cases, data.channel_names, model, "the data")
+    for name, fault in zip(data.names, faults_of(cases, model)):
+        if fault:
+            notes.add(f"Scored, though `predict` would give no answer, as {fault}", name)
+    return notes.lines()
 
 
 def _without_training_cases(data: Labelled, predictor: Predictor) -> tuple[Labelled, list[str]]:

@@ -26,6 +26,7 @@ from fourierscat.jobs.groups import (
     joined_groups,
 )
 from fourierscat.jobs.log_cases import Asked, LogCases, cut_logs, groups_of_windows
+from fourierscat.jobs.sensor_checks import Logging, note_wild_values
 from fourierscat.learn.targets import as_numbers, as_objects, encode
 from fourierscat.timeline.cutting import Cutting
 from fourierscat.timeline.marks import Marks, as_marks
@@ -67,6 +68,7 @@ class Labelled:
     whole: "Labelled | None" = None
     has_groups: bool = False  # whether the user gave any
     is_regression: bool = False  # whether the labels are numbers to estimate
+    logging: Logging = field(default_factory=Logging)  # of series
     # For windows of logs:
     cutting: Cutting | None = None
     first_rows: Array | None = None  # counted through all logs
@@ -215,6 +217,9 @@ def load_labelled(
         "has_groups": any(data.facts.get("group", ())),
         "is_regression": is_regression,
     }
+    if data.series is not None:
+        common["logging"] = Logging.of(data.series)
+        note_wild_values(data.series, data.notes)
     if data.series is not None and window is not None and chosen.as_logs:
         logs = replace(data.series, notes=data.notes)
         asked = window if isinstance(window, Cutting) else Asked(window, hop, sample_rate)

@@ -117,6 +117,7 @@ def cut_logs(
         name = series.names[log]
         if series.cases[log].shape[1] >= cutting.length:
             check_pace(name, steps[log], cutting, whose, series.notes)
+        _note_repeats(name, times, series.cases[log], series.notes)
         cutter = LogCutter(cutting, pace, choices.interpolate)
         windows = [*cutter.push(times, series.cases[log]), *cutter.finish()]
         note_gaps(name, cutter, clock, series.notes)
@@ -144,6 +145,15 @@ def cut_logs(
         series.notes.leave_out("as labels too brief for a window", *sorted(every - {"", *labels}))
     y = as_numbers(labels, len(labels), names) if is_regression else np.array(labels)
     return LogCases(np.array(cases), y, names, np.array(logs), np.array(first_rows), cutting)
+
+
+def _note_repeats(name: str, times: Array | None, values: Array, notes: Notes) -> None:
+    if times is not None:
+        (rows,) = np.nonzero(np.diff(times) == 0)
+        n_repeats = int((values[:, rows] == values[:, rows + 1]).all(axis=0).sum())
+        if n_repeats:
+            remark = "Used, though they repeat the row before, time and all"
+            notes.add(remark, f"{counted(n_repeats, 'row')} of {name}")
 
 
 def _settle_cutting(

@@ -26,6 +26,13 @@ from fourierscat.jobs.runner.job import (
     Summary,
 )
 from fourierscat.jobs.runner.series import for_each_series_file
+from fourierscat.jobs.sensor_checks import (
+    NO_ANSWER,
+    Logging,
+    check_logging,
+    faults_of,
+    without_faulty_answers,
+)
 from fourierscat.learn.model import SignalModel
 from fourierscat.learn.predictor import NUMBER, Predictor
 from fourierscat.learn.scoring import labels_found, score_cases, score_source
@@ -104,9 +111,15 @@ def _series_rows(
     series = finish(read_file(file, choices), choices, file)
     names = ["0"] if series.names == [file] else series.names
     facts = {"file": np.full(len(names), file, object), "case": np.array(names, object)}
+    check_logging(Logging.of(series), model, file, series.notes)
     notes = Notes()
     scores = score_cases(model.predictor_, as_signals(series.cases), model.n_jobs, notes)
     for remark, cases in notes.remarks.items():
         own = (names[int(case.removeprefix("case "))] for case in cases)
         series.notes.add(remark, *(f"{file} (case {name})" for name in own))
-    return [_rows(facts, model.predictor_.answers(scores), model, top)], series.notes
+    faults = faults_of(series.cases, model)
+    for case in np.flatnonzero(faults != ""):
+        series.notes.add(f"{NO_ANSWER} {faults[case]}", f"{file} (case {names[case]})")
+    answers = _rows({}, model.predictor_.answers(scores), model, top)
+    facts |= without_faulty_answers(answers.facts, faults)
+    return [replace(answers, facts=facts)], series.notes

@@ -30,6 +30,13 @@ from fourierscat.jobs.log_cases import (
 from fourierscat.jobs.models import channels_of
 from fourierscat.jobs.runner.job import Inputs, Job, Running, Summary
 from fourierscat.jobs.runner.series import for_each_series_file
+from fourierscat.jobs.sensor_checks import (
+    NO_ANSWER,
+    Logging,
+    check_logging,
+    faults_of,
+    without_faulty_answers,
+)
 from fourierscat.learn.model import SignalModel
 from fourierscat.learn.predictor import NUMBER, Predictor
 from fourierscat.timeline.cutting import Cutting
@@ -86,16 +93,17 @@ def _scan_file(
         for log, name in enumerate(part.names):
             if name not in scans:
                 title = file if name == file else f"{file} (case {name})"
-                scans[name] = _LogScan(model.predictor_, asked, part, log, title, notes)
+                scans[name] = _LogScan(model, asked, part, log, title, notes)
             scans[name].push(part, log)
     rows = []
     for name, scan in scans.items():
         facts = scan.finish()
+        faults = facts.pop("warning")
         n_rows = len(facts["start"])
         case = np.full(n_rows, "" if name == file else name, object)
         rows.append(
             Rows(
-                {"file": np.full(n_rows, file, object), **facts, "case": case},
+                {"file": np.full(n_rows, file, object), **facts, "case": case, "warning": faults},
                 np.empty((n_rows, 0)),
             )
         )
@@ -108,13 +116,18 @@ class _LogScan:
     """One log's windows, scored as its rows arrive. Its first rows show its pace."""
 
     def __init__(
-        self, predictor: Predictor, asked: _Asked, part: Series, log: int, name: str, notes: Notes
+        self, model: SignalModel, asked: _Asked, part: Series, log: int, name: str, notes: Notes
     ) -> None:
+        predictor = model.predictor_
         times, self._clock, pace = times_of(part, log)
         step = seconds_per_step(self._clock, pace)
         self.cutting = _cutting(predictor, asked, step)
         if part.cases[log].shape[1] >= self.cutting.length:
             check_pace(name, step, self.cutting, MODELS_LOGS, notes)
+            counted_step = None if step or times is None else pace.step
+            check_logging(Logging(part.units, counted_step), model, name, notes)
+        self._model = model
+        self._faults: dict[str, int] = {}  # each with a number past the classes'
         self._has_times = times is not None
         self._predictor = predictor
         self._name = name
@@ -132,16 +145,23 @@ class _LogScan:
         size = max(_VALUES_PER_BATCH // (self.cutting.length * len(self._predictor.channels)), 1)
         while batch := list(islice(windows, size)):
             cases = np.array([each.values for each in batch])
-            self._n_flat += int(np.count_nonzero(~np.ptp(cases, axis=2).any(axis=1)))
-            answers = self._predictor.answers(self._predictor.score_whole(cases))
+            faults = faults_of(cases, self._model)
+            is_sound = faults == ""
+            self._n_flat += int(np.count_nonzero(is_sound & ~np.ptp(cases, axis=2).any(axis=1)))
+            answers = np.zeros((len(batch), len(self._predictor.classes)))
+            if is_sound.any():
+                scores = self._predictor.score_whole(cases[is_sound])
+                answers[is_sound] = self._predictor.answers(scores)
+            labels = answers.argmax(axis=1)
+            for at in np.flatnonzero(~is_sound):
+                number = answers.shape[1] + len(self._faults)
+                labels[at] = self._faults.setdefault(faults[at], number)
             if self._states is not None:
-                for window, probabilities in zip(batch, answers):
-                    self._states.add(window, probabilities)
+                for window, label, probability in zip(batch, labels.tolist(), answers.max(axis=1)):
+                    self._states.add(window, label, probability)
                 continue
             spans = [(each.times[0], each.times[-1] + self._cutter.pace.step) for each in batch]
-            self._windows.append(
-                np.column_stack([spans, answers.argmax(axis=1), answers.max(axis=1)])
-            )
+            self._windows.append(np.column_stack([spans, labels, answers.max(axis=1)]))
 
     def finish(self) -> dict[str, Array]:
         self._score(self._cutter.finish())
@@ -153,12 +173,15 @@ class _LogScan:
         of_states = [(each.start, each.end, each.label, each.probability) for each in states]
         starts, ends, labels, answers = np.vstack([*self._windows, *of_states]).T
         facts = {"start": self._clock.written(starts), "end": self._clock.written(ends)}
-        if self._predictor.scale is not None:
-            return facts | {NUMBER: answers}
-        return facts | {
-            "label": self._predictor.classes[labels.astype(int)],
-            "probability": answers.round(6),
-        }
+        classes = self._predictor.classes
+        numbers = labels.astype(int)
+        faults = np.array([*[""] * len(classes), *self._faults], object)[numbers]
+        for fault in self._faults:
+            self._notes.add(f"{NO_ANSWER} {fault}", self._name)
+        columns = {NUMBER: answers}
+        if self._predictor.scale is None:
+            columns = {"label": classes.take(numbers, mode="clip"), "probability": answers.round(6)}
+        return facts | without_faulty_answers(columns, faults)
 
 
 def _cutting(predictor: Predictor, asked: _Asked, step: float | None) -> Cutting:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +17,7 @@ from fourierscat.learn.card import fingerprints_of
 from fourierscat.learn.model import SignalModel
 from fourierscat.learn.predictor import AUTO
 from fourierscat.learn.regressor import SignalRegressor
+from fourierscat.learn.sensors import Sensors
 from fourierscat.learn.settings import can_detect
 from fourierscat.presets import default_preset, preset
 
@@ -91,5 +92,8 @@ def train(data: Labelled, model: Model, comm: Any = None) -> Model:
         source=os.path.basename(os.path.abspath(data.source)) if data.files else "",
         fingerprints=np.sort(fingerprints),
     )
-    fitted.predictor_ = replace(fitted.predictor_, card=card, cutting=data.cutting)
+    sensors = None
+    if data.files and not data.is_audio:
+        sensors = Sensors.of(data.cases, **asdict(data.logging))
+    fitted.predictor_ = replace(fitted.predictor_, card=card, cutting=data.cutting, sensors=sensors)
     return fitted

@@ -20,6 +20,8 @@ def brought_up_to_date(saved: dict[str, Any], version: int) -> dict[str, Any]:
         for features in saved.get("features", [saved]):
             if drawn := features["state"].get("drawn"):  # every path pooled the whole case
                 drawn["spans"] = np.tile(_WHOLE_SPAN, (len(drawn["dilations"]), 1))
+    if version < 4:
+        saved = saved | {"sensors": None}
     return saved
 
 

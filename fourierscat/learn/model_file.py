@@ -25,13 +25,14 @@ from fourierscat.learn.linear import LinearHead
 from fourierscat.learn.migrations import brought_up_to_date
 from fourierscat.learn.model import SignalModel
 from fourierscat.learn.predictor import Predictor
+from fourierscat.learn.sensors import Sensors
 from fourierscat.learn.settings import check_settings
 from fourierscat.learn.targets import Scale, as_objects
 from fourierscat.sound.hearing import Hearing
 from fourierscat.timeline.cutting import Cutting
 from fourierscat.timeline.events import CallShapes
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 _PLAIN_DETECTOR_FIELDS = ("window", "hop", "clear_levels", "slope", "offset")
 _PLAIN_PARTS: dict[str, Any] = {
     "hearing": Hearing,
@@ -40,6 +41,7 @@ _PLAIN_PARTS: dict[str, Any] = {
     "scale": Scale,
     "channel_gains": ChannelGains,
     "cutting": Cutting,
+    "sensors": Sensors,
 }
 _DOCUMENT = "model.json"
 _HEADS: dict[str, Any] = {"linear": LinearHead, "forest": ForestHead, "kernel": KernelHead}
@@ -170,7 +172,8 @@ def _restore(saved: dict[str, Any]) -> Any:
     if not lists_classes:
         head.check(n_features, len(classes))
     parts = {name: saved[name] and kind(**saved[name]) for name, kind in _PLAIN_PARTS.items()}
-    sizes = {"card": [len(classes)], "channel_gains": [max(each.n_channels_ for each in features)]}
+    n_channels = max(each.n_channels_ for each in features)
+    sizes = {"card": [len(classes)], "channel_gains": [n_channels], "sensors": [n_channels]}
     for name, part in parts.items():
         if part is not None:
             part.check(*sizes.get(name, ()))

@@ -16,6 +16,7 @@ from fourierscat.learn.card import Card, ChannelGains
 from fourierscat.learn.detector import Detector
 from fourierscat.learn.heads import Head
 from fourierscat.learn.lengths import Lengths
+from fourierscat.learn.sensors import Sensors
 from fourierscat.learn.targets import Scale
 from fourierscat.sound.hearing import Hearing
 from fourierscat.timeline.cutting import Cutting
@@ -46,6 +47,7 @@ class Predictor:
     scale: Scale | None = None  # for a regression, whose one class is `NUMBER`
     channel_gains: ChannelGains | None = None
     cutting: Cutting | None = None  # if its cases were cut from logs
+    sensors: Sensors | None = None  # if its cases were series in files
     origins: Sequence[int] = ()  # the place of each of `features` among those that training had
 
     @cached_property

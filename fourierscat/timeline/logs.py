@@ -1,5 +1,6 @@
 """Cutting a log into windows that span no gap, as its rows arrive."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,6 +14,7 @@ from fourierscat.timeline.windows import Window, Windower
 _GAP_TICKS = 1.6  # so that one lost row is a gap, and a clock's rounding is not
 _JITTERS = 3  # times as far past the usual tick as nine ticks in ten reach
 _MOST_JITTER = 3  # ticks
+_TICKS_PER_STRETCH = 50
 _OFF_PACE = 0.1  # of a window's usual time
 
 
@@ -33,7 +35,18 @@ class Pace:
         usual, long = np.quantile(ticks, [0.5, 0.9], method="lower")
         jitter = min(_JITTERS * (long - usual), _MOST_JITTER * usual)
         longest = max(_GAP_TICKS * usual, usual + jitter)
-        return cls(float(steps[(steps >= 0) & (steps <= longest)].mean()), float(longest))
+        return cls(_usual_mean(steps[(steps >= 0) & (steps <= longest)]), float(longest))
+
+
+def _usual_mean(steps: Array) -> float:
+    """Return the mean step, without any stretches at another rate."""
+    size = math.ceil(_TICKS_PER_STRETCH * len(steps) / np.count_nonzero(steps))
+    starts = np.arange(0, max(len(steps) - size, 0) + 1, size)
+    totals = np.add.reduceat(steps, starts)
+    counts = np.diff(starts, append=len(steps))
+    usual = np.quantile(totals / counts, 0.5, method="higher")
+    is_usual = np.abs(totals / counts - usual) <= _OFF_PACE * usual
+    return float(totals[is_usual].sum() / counts[is_usual].sum()) if usual else float(steps.mean())
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from fourierscat.core.samples import Array
 from fourierscat.timeline.logs import LogWindow
 
 
@@ -28,8 +27,7 @@ class States:
         self._run = -1
         self._middle = 0.0
 
-    def add(self, window: LogWindow, probabilities: Array) -> None:
-        label = int(probabilities.argmax())
+    def add(self, window: LogWindow, label: int, probability: float) -> None:
         end = window.times[-1] + self._step
         middle = (window.times[0] + end) / 2
         if window.run != self._run:
@@ -39,7 +37,7 @@ class States:
             self.found.append(State(self.found[-1].end, end, label))
         state = self.found[-1]
         state.end = end
-        state.total += probabilities[label]
+        state.total += probability
         state.n_windows += 1
         self._run = window.run
         self._middle = middle

@@ -29,9 +29,9 @@ class Series:
     notes: Notes = field(default_factory=Notes)
     files: list[str] = field(default_factory=list)
     has_numbers: bool = False  # whether the file says that its labels are a regression's
-    # Of logs: what each one's times mean, and its label at each step.
-    clocks: list[Clock | None] | None = None
-    step_labels: list[Array | None] | None = None
+    units: dict[str, str] = field(default_factory=dict)  # by channel, where a row gives them
+    clocks: list[Clock | None] | None = None  # what each case's times mean
+    step_labels: list[Array | None] | None = None  # of logs
 
     @property
     def labels(self) -> Array | None:

@@ -22,6 +22,7 @@ from fourierscat.io.series.parquet import parquet_as_text
 from fourierscat.io.series.preamble import NotSeries
 from fourierscat.io.series.tables import read_delimited, read_in_parts
 from fourierscat.io.series.ts import is_ts, read_ts
+from fourierscat.io.series.units import check_units
 from fourierscat.io.text import read_text, text_in_parts
 
 _SCRAP_RATIO = 10  # a series this many times shorter than a case is a few numbers in a note
@@ -178,7 +179,10 @@ def join(parts: Sequence[Series], facts: dict[str, list[str]], layout: str, note
     cases = []
     names = []
     by_case: dict[str, Any] = {"times": [], "clocks": [], "step_labels": []}
+    units: dict[str, str] = {}
     for part in parts:
+        check_units(part.units, part.files[0], units, "an earlier file")
+        units |= part.units
         cases += [*part.with_channels(_channel_order(part, first), None).cases]
         is_one = len(part.names) == 1
         names += [part.files[0] if is_one else f"{part.files[0]}: {name}" for name in part.names]
@@ -214,5 +218,6 @@ def join(parts: Sequence[Series], facts: dict[str, list[str]], layout: str, note
         notes=notes,
         files=files,
         has_numbers=has_numbers,
+        units=units,
         **by_case,
     )

@@ -31,6 +31,7 @@ _UNITS = {
 #: With no unit named, a count since 1970 shows its own: from this size, these seconds.
 _EPOCH_UNITS = {1e17: 1e-9, 1e14: 1e-6, 1e11: 1e-3}
 _NAME_OF_LOG = re.compile("machine|unit|device|sensor|engine|pump|motor|node|asset|name|tag|id$")
+_FEWEST_TICKS = 0.3  # the share of rows at which a count moves
 _SHUFFLED = 0.1  # the share of steps that go back, past which rows are in no order at all
 
 
@@ -55,6 +56,10 @@ class Clock:
     def offset_seconds(self) -> float:
         offset = self.zone and self.zone.utcoffset(None)
         return offset.total_seconds() if offset else 0.0
+
+    def may_count_rows(self, step: float) -> bool:
+        """A `time` of 0, 1, 2 is as often a row's number as seconds."""
+        return self.seconds is None or (self.kind == NUMBER and step == self.seconds == 1)
 
     def written(self, times: Array) -> Array:
         if self.kind == NUMBER:
@@ -106,11 +111,9 @@ def restarting_count(table: Table, columns: list[int]) -> int | None:
         ):
             with suppress(InputError):
                 steps = np.diff(table.numbers(at))
-                if (
-                    len(steps)
-                    and np.median(steps) > 0
-                    and is_near(steps, np.median(steps)).mean() > 1 - _SHUFFLED
-                ):
+                ticks = steps[steps != 0]  # rows may be repeated
+                is_ticking = len(ticks) > _FEWEST_TICKS * len(steps)
+                if is_ticking and is_near(ticks, np.median(ticks)).mean() > 1 - _SHUFFLED:
                     return at
     return None
 

@@ -28,6 +28,7 @@ from fourierscat.io.series.headings import (
 )
 from fourierscat.io.series.log_clocks import Clock, column_of_logs, order_of_logs, restarting_count
 from fourierscat.io.series.times import find_clocks, order_of_cases, order_of_one_case
+from fourierscat.io.series.units import units_of
 from fourierscat.io.table import Table
 from fourierscat.io.text import NUMBER, as_key, is_missing, is_number
 
@@ -72,7 +73,7 @@ def read_steps(
         labels = None if labels is None else np.insert(labels, gaps, labels[0])
     starts = np.flatnonzero(np.diff(case_of[order])) + 1
     headings = distinct(table.header)
-    clock = Clock.of(table, clock_at) if choices.as_logs and clock_at is not None else None
+    clock = Clock.of(table, clock_at) if clock_at is not None else None
     return Series(
         np.split(values, starts, axis=1),
         names,
@@ -82,6 +83,7 @@ def read_steps(
         None if times is None else [*np.split(times, starts)],
         has_columns=True,
         notes=notes,
+        units=units_of(table, channels),
         clocks=[clock] * len(names),
         step_labels=None if labels is None else [*np.split(labels, starts)],
     )
@@ -246,11 +248,18 @@ def _channel_columns(
     """Return which of `columns` are channels, and note why each of the others is not."""
     wanted = wanted_names(choices)
     if wanted is not None and table.header:
-        channels = match_channels(wanted, distinct(table.header), table.path)
+        headings = distinct(table.header)
+        channels = match_channels(wanted, headings, table.path)
         known = set(choices.model.names or ()) if choices.model else set()
         others = [at for at in columns if at not in (*channels, clock_at)]
-        names = [_name(table, at) for at in others if not table.is_empty(at)]
-        notes.leave_out(NOT_CHOSEN, *(name for name in names if name not in known))
+        unknown = [at for at in others if not table.is_empty(at) and headings[at] not in known]
+        for at in unknown if choices.model else ():
+            if table.header[at] in wanted:
+                raise InputError(
+                    f"{table.path} has more than one column {table.header[at]!r}, which the model "
+                    "reads; rename or delete the wrong one"
+                )
+        notes.leave_out(NOT_CHOSEN, *(headings[at] or _name(table, at) for at in unknown))
         return channels
     channels = []
     for at in columns:

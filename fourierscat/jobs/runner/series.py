@@ -42,6 +42,7 @@ def for_each_series_file(
                 summary.n_files += 1
             elif result is not None:
                 summary.failures[file] = result
+        good = _with_any_warnings(good)
         write_results(job.claim(files), summary, lambda: (write or write_plainly)(good))
         return replace(summary, wall_seconds=time.perf_counter() - started)
 
@@ -51,6 +52,16 @@ def for_each_series_file(
     files = job.ranks.on_leader(list_files)
     results = job.ranks.map(lambda file: _attempt(process, file, file in named), files)
     return job.ranks.on_leader(finish)
+
+
+def _with_any_warnings(rows: list[Rows]) -> list[Rows]:
+    """A table has the column `warning` only if some row has no answer."""
+    if any(any(each.facts["warning"]) for each in rows):
+        return rows
+    return [
+        replace(each, facts={name: own for name, own in each.facts.items() if name != "warning"})
+        for each in rows
+    ]
 
 
 def _attempt(process: Process, file: str, is_named: bool) -> tuple[list[Rows] | str | None, Notes]:
