@@ -238,6 +238,9 @@ def _add_plot(parser: argparse.ArgumentParser) -> None:
 
 def _add_train(parser: argparse.ArgumentParser) -> None:
     _add_data(parser)
+    parser.add_argument(
+        "more", nargs="*", metavar="MORE", help="further labels of recordings, such as sorted clips"
+    )
     parser.add_argument("-o", "--output", required=True, metavar="MODEL")
     _add_model(parser)
     _add_computing(parser, mpi=True)

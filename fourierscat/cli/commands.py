@@ -258,17 +258,18 @@ def _read_data(options: Namespace, outputs: dict[str, Output], **settings: Any) 
     """Read DATA, and say what it was."""
     from fourierscat.jobs.labelled import load_labelled
 
+    paths = [options.data, *getattr(options, "more", ())]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # the summary says the same
         given = {name: value for name, value in reading_arguments(options).items() if value}
-        data = load_labelled(options.data, **settings | given)
+        data = load_labelled(*paths, **settings | given)
     for output in outputs.values():
         output.check_apart_from(data.files)
     if options.ranks.is_leader:
         lines = data.summary(options.verbose)
         if lines != data.summary(in_full=True):
             lines.append("--verbose gives these lists in full")
-        print(f"Read {options.data}", *lines, sep="\n  ", end="\n\n", flush=True)
+        print(f"Read {' and '.join(paths)}", *lines, sep="\n  ", end="\n\n", flush=True)
     return data
 
 

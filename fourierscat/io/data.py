@@ -3,6 +3,7 @@
 import math
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -24,6 +25,7 @@ from fourierscat.io.labels.annotation import Annotation, Labels
 from fourierscat.io.labels.excerpts import Excerpts, in_real_time
 from fourierscat.io.labels.layouts import Survey
 from fourierscat.io.labels.recordings import Recordings
+from fourierscat.io.labels.reviewed import in_their_recordings, with_the_rest_unknown
 from fourierscat.io.labels.sheets import identify
 from fourierscat.io.labels.tables import read_sheets
 from fourierscat.io.notes import Notes
@@ -58,10 +60,24 @@ class Data:
     series: Series | None = None  # if the cases are series, all that is known of them
 
 
-def read_data(path: Path, choices: Choices, window: float | None) -> Data:
+def read_data(
+    path: Path, choices: Choices, window: float | None, more: Sequence[Path] = ()
+) -> Data:
+    """`more` are further labels of recordings, to join with the first."""
     check_choice("layout", choices.layout, [None, *LAYOUTS])
     notes = Notes()
-    found = _from_folder(path, choices, notes) if path.is_dir() else _from_file(path, choices)
+    found, *others = (
+        _from_folder(each, choices, notes) if each.is_dir() else _from_file(each, choices)
+        for each in (path, *more)
+    )
+    for other_path, other in zip(more, others):
+        if isinstance(found, Series) or isinstance(other, Series):
+            raise InputError(
+                f"to join the series of {path} and {other_path}, put them in one folder"
+            )
+        found = found.joined_with(other)
+    if more and isinstance(found, Labels):
+        found = _with_common_facts(found)
     if isinstance(found, Series):
         data = _of_series(found, path, choices)
     else:
@@ -82,7 +98,21 @@ def _from_folder(folder: Path, choices: Choices, notes: Notes) -> Labels | Serie
     if labels is None:
         return read_among(folder, files, choices, notes)
     survey.note_unused(labels, notes)
-    return labels
+    return in_their_recordings(labels, folder)
+
+
+def _with_common_facts(labels: Labels) -> Labels:
+    """Cases with no split are for training, and folds count only if all cases have one."""
+    every = [*labels.annotations, *labels.empty]
+    has_split = any(each.split is not None for each in every)
+    has_folds = all(each.fold is not None for each in every)
+
+    def completed(each: Annotation) -> Annotation:
+        split = "train" if has_split and each.split is None else each.split
+        return replace(each, split=split, fold=each.fold if has_folds else None)
+
+    annotations, empty = (list(map(completed, own)) for own in (labels.annotations, labels.empty))
+    return replace(labels, annotations=annotations, empty=empty)
 
 
 def _from_file(path: Path, choices: Choices) -> Labels | Series:
@@ -141,6 +171,7 @@ def _of_labels(
     if choices.channels is not None:
         raise InputError(f"--channels is for series, and {path} holds recordings")
     if labels.is_timed:
+        annotations = with_the_rest_unknown(annotations, labels.in_part)
         return _of_excerpts(replace(labels, annotations=annotations), files, window, notes)
     by_file = _several_labels(annotations, notes) if labels.tables else {}
     annotations = [each[0] for each in by_file.values()] or _once_each(annotations)

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from pathlib import PurePath
 
 from fourierscat.core.errors import InputError
@@ -22,12 +23,16 @@ SPLITS = {
     **dict.fromkeys(["test", "testing"], "test"),
 }
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")
+_FORMULA_ERROR = re.compile(r"#(N/A|NAME\?|(REF|VALUE|DIV/0|NUM|NULL)!)")
+_NEARLY_ALIKE = 0.93  # as one letter in about fourteen is
+_MOST_COMPARED = 1000
 _SHORT_WORDS = ("ok", "no", "on", "up")
 
 
 def spelling_key(name: str) -> str:
     """Fold away what a reader would not take for another name."""
     folded = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    folded = re.sub(r"(?<=[^\W\d_])_(?=[^\W\d_])", " ", folded)  # as between a genus and a species
     if not folded.isprintable():
         folded = "".join(filter(str.isprintable, folded))
     return _without_zero_decimals(folded).removesuffix(".")
@@ -58,6 +63,10 @@ def settle(
         name = settled[value] = unicodedata.normalize("NFC", value).strip()
         if not name and fact != "group":
             raise InputError(f"{where(first_index[value])}: the {fact} is missing")
+        if _FORMULA_ERROR.fullmatch(name):
+            raise InputError(
+                f"{where(first_index[value])}: the {fact} is {name}, a spreadsheet's error"
+            )
         key = spelling_key(name)
         if fact == "split":
             if key not in SPLITS:
@@ -78,7 +87,19 @@ def settle(
                 f"({where(first_index[earlier])}) only in case, spacing or punctuation; "
                 "spell them alike, or make them clearly different"
             )
+    if fact == "label":
+        _note_near_misses(list(first_spelling), notes)
     return [settled[value] for value in values]
+
+
+def _note_near_misses(keys: list[str], notes: Notes) -> None:
+    """Long names that differ by a letter, or by a question mark, may be one."""
+    words = [key for key in keys if not re.search(r"\d", key)][:_MOST_COMPARED]
+    for at, key in enumerate(words):
+        others = get_close_matches(key, words[:at], cutoff=_NEARLY_ALIKE)
+        others += [key.rstrip("? ")] if "?" in key and key.rstrip("? ") in keys else []
+        pairs = (f"{other!r} and {key!r}" for other in others if other != key)
+        notes.add("Kept apart as classes, though one may be a slip for the other", *pairs)
 
 
 def split_in_name(path: PurePath) -> str | None:

@@ -12,13 +12,13 @@ import numpy as np
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array, Clip
 from fourierscat.io.audio import AudioFile
-from fourierscat.io.files import RECEIPT_SUFFIX, is_hidden
+from fourierscat.io.files import is_hidden
+from fourierscat.io.labels.reviewed import LISTING, Origin, read_origins
 from fourierscat.io.spans import as_wav, cut_spans
 from fourierscat.jobs.runner.job import Inputs
 
 _SHORTEST_CLIP = 3.0  # seconds: an ear, like a detector, needs a call's surroundings
 _PADDING = 0.5
-_LISTING = f".clips{RECEIPT_SUFFIX}"
 _LONGEST_NAME = 80
 
 
@@ -43,10 +43,9 @@ class ClipFolder:
         self._earlier_clips()
 
     def _earlier_clips(self) -> list[Path]:
-        listing = self.folder / _LISTING
-        listed = set(listing.read_bytes().split(b"\0")[:-1]) if listing.exists() else set()
+        listed = {each.clip for each in read_origins(self.folder)}
         present = {
-            os.fsencode(path.relative_to(self.folder)): path
+            path.relative_to(self.folder).as_posix(): path
             for path in self.folder.rglob("*")
             if path.is_file() and not is_hidden(path.name)
         }
@@ -64,25 +63,32 @@ class ClipFolder:
             with suppress(OSError):
                 path.parent.rmdir()  # if that left it empty
         self.folder.mkdir(exist_ok=True)
-        n_clips = 0
+        names: set[str] = set()
         # Each name is listed before its file exists, so that a stopped job leaves no stranger.
-        with open(self.folder / _LISTING, "wb", buffering=0) as listing:
+        with open(self.folder / LISTING, "wb", buffering=0) as listing:
             for file, spans, subfolders in found:
+                recording = os.path.relpath(os.path.abspath(file), self.folder.resolve())
+                clip_starts = clip_spans(spans)[:, 0].tolist()
                 for index, clip in with_surroundings(file, spans):
-                    path = self._free_name(subfolders[index], Path(file).stem, spans[index, 0])
-                    listing.write(os.fsencode(path.relative_to(self.folder)) + b"\0")
+                    start, end = spans[index].tolist()
+                    path = self._free_name(subfolders[index], Path(file).stem, start, names)
+                    name = path.relative_to(self.folder).as_posix()
+                    n_bytes = os.path.getsize(file)
+                    origin = Origin(name, recording, n_bytes, clip_starts[index], start, end)
+                    listing.write(origin.as_line())
                     path.write_bytes(as_wav(clip))
-                    n_clips += 1
-        return n_clips
+                    names.add(path.name)
+        return len(names)
 
-    def _free_name(self, subfolder: str, stem: str, start: float) -> Path:
+    def _free_name(self, subfolder: str, stem: str, start: float, taken: set[str]) -> Path:
+        """A clip is known by its name, in whichever subfolder it ends up."""
         folder = self.folder / _as_name(subfolder) if subfolder else self.folder
         folder.mkdir(exist_ok=True)
         name = f"{_as_name(stem)}_at_{start:08.2f}s"
-        names = (
+        paths = (
             folder / (f"{name}_{copy}.wav" if copy > 1 else f"{name}.wav") for copy in count(1)
         )
-        return next(path for path in names if not os.path.lexists(path))
+        return next(path for path in paths if not (path.name in taken or os.path.lexists(path)))
 
 
 def clip_spans(spans: Array) -> Array:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -13,6 +14,7 @@ from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
 from fourierscat.core.sources import Source
 from fourierscat.core.threads import ordered_map
+from fourierscat.core.wording import counted
 from fourierscat.fourier.execution.devices import executor_for
 from fourierscat.fourier.extractor import Extractor
 from fourierscat.fourier.fitting import fit_to
@@ -25,6 +27,8 @@ from fourierscat.io.feature_tables import Rows, check_table_path, write_table
 from fourierscat.io.files import suffix_of
 from fourierscat.jobs.runner.batch import Batch, Together, open_batch
 from fourierscat.jobs.runner.job import Inputs, Job, Running, Summary
+from fourierscat.sound.hearing import CANCELLED
+from fourierscat.sound.profile import Profile
 from fourierscat.timeline.windows import (
     SAMPLES_PER_BATCH,
     Window,
@@ -89,7 +93,9 @@ def extract(
         together = None
         if isinstance(features, _ScatteringFeatures) and features.device is not None:
             process = partial(_records_together, features, record, window, hop)
-            together = Together(held_if_short, process, features.batch_values)
+            together = Together(
+                partial(_held_if_short, features.n_channels), process, features.batch_values
+            )
         batch.run(
             partial(_records, features, record, window, hop),
             json.dumps([metadata, features.fingerprint]),
@@ -114,6 +120,7 @@ class _ScatteringFeatures:
         self.sample_rate = extractor.network.rate
         self.metadata = _metadata(extractor)
         parameters = extractor.parameters
+        self.n_channels = None if parameters.mix_channels else extractor.fitted.n_channels
         has_callables = any(map(callable, as_tuple(parameters.invariants)))
         has_own_wavelets = not all(isinstance(each, str) for each in as_tuple(parameters.wavelet))
         # The name of a user's own code says nothing of what it computes, so nothing is reused.
@@ -164,11 +171,33 @@ def _records(
     file: AudioFile,
     n_threads: int,
 ) -> Iterator[Array]:
-    if window is None:
-        parts: Iterable[tuple] = [(0, 0, features.of_file(file, n_threads))]
-    else:
-        parts = features.of_windows(file, window, hop, n_threads)
-    return (_as_records(record, *part) for part in parts)
+    with _watching_channels(file, features.n_channels):
+        if window is None:
+            parts: Iterable[tuple] = [(0, 0, features.of_file(file, n_threads))]
+        else:
+            parts = features.of_windows(file, window, hop, n_threads)
+        yield from (_as_records(record, *part) for part in parts)
+
+
+def _held_if_short(n_channels: int | None, file: AudioFile) -> Source | None:
+    with _watching_channels(file, n_channels):
+        return held_if_short(file)
+
+
+@contextmanager
+def _watching_channels(file: AudioFile, n_channels: int | None) -> Iterator[None]:
+    """Check a file that is read within. `n_channels` is None if channels are mixed."""
+    if n_channels not in (None, file.n_channels):
+        raise InputError(
+            f"{file.name} has {counted(file.n_channels, 'channel')}, and the first file has "
+            f"{n_channels}; with separate channels, a table's files must all have as many"
+        )
+    profile = Profile(file.rate, frames_per_chunk=0)
+    if n_channels is None and file.n_channels > 1:
+        file.listen(profile.add)
+    yield
+    if profile.cancels:
+        file.cautions.append(CANCELLED)
 
 
 def _records_together(

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fourierscat.core.samples import Array, samples_of
 from fourierscat.core.signals import Signals
+from fourierscat.io.notes import Notes
 
 
 def joined_groups(groupings: Sequence[Array]) -> Array:
@@ -45,6 +46,18 @@ def first_identical(cases: Signals) -> Array:
     )
 
 
+def by_stem(cases: Signals, notes: Notes) -> Array:
+    """Return, for each case, the first that is named alike, as `a.flac` is beside `a.wav`."""
+    first: dict[Any, int] = {}
+    found = np.arange(len(cases))
+    for index, case in enumerate(() if isinstance(cases, np.ndarray) else cases):
+        if isinstance(case, Path):
+            found[index] = first.setdefault(os.path.splitext(os.path.abspath(case))[0], index)
+            if case.suffix != cases[found[index]].suffix:
+                notes.add("Grouped with the file of the same name, as a copy of it", case)
+    return found
+
+
 def given_groups(groups: Sequence[str | None] | None, n_cases: int) -> Array:
     own = [group or f"\0{index}" for index, group in enumerate(groups or [""] * n_cases)]
     return joined_groups([np.unique(own, return_inverse=True)[1]])
@@ -53,7 +66,8 @@ def given_groups(groups: Sequence[str | None] | None, n_cases: int) -> Array:
 def groups_by_recording(recordings: list[tuple[Path, Path]]) -> Array:
     """Group excerpts by the recording in which they start, and with any in which they end."""
     files = list(dict.fromkeys(file for pair in recordings for file in pair))
-    original = dict(zip(files, first_identical(list(files))))
+    copies = joined_groups([first_identical(list(files)), by_stem(list(files), Notes())])
+    original = dict(zip(files, copies))
     ends = np.array([original[file] for pair in recordings for file in pair])
     # As cases of their own, the two ends of an excerpt are together, and with their recordings.
     return joined_groups([ends, np.arange(len(ends)) // 2])[::2]

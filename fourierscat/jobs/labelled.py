@@ -20,6 +20,7 @@ from fourierscat.io.labels.annotation import Annotation
 from fourierscat.io.notes import Notes
 from fourierscat.io.text import is_number
 from fourierscat.jobs.groups import (
+    by_stem,
     first_identical,
     given_groups,
     groups_by_recording,
@@ -96,6 +97,7 @@ class Labelled:
                     f"{rest['names'][twin]} and {rest['names'][index]} are the same recording, "
                     f"labelled {classes[encoded[twin]]} and {classes[encoded[index]]}"
                 )
+        twins = joined_groups([twins, by_stem(cases, rest.get("notes", Notes()))])
         if groups is not None:
             twins = joined_groups([twins, encode(groups, len(cases), "groups")[1]])
         folds = None if folds is None else encode(folds, len(cases), "folds")[1]
@@ -188,7 +190,7 @@ class Labelled:
 
 def load_labelled(
     path: str | os.PathLike,
-    *,
+    *more: str | os.PathLike,
     window: float | Cutting | None = None,
     hop: float | None = None,
     sample_rate: float | None = None,
@@ -197,6 +199,7 @@ def load_labelled(
 ) -> Labelled:
     """Read a folder of classes, a label table, annotations, series or logs (docs/formats.md).
 
+    `more` are further labels of recordings, such as sorted clips, which are joined with the first.
     Annotations shorter than `window` seconds take in their surroundings. Series are cut into
     windows of that length, one every `hop`, unless `cuts_logs` is False. Without a clock or a
     `sample_rate`, those are in steps. `layout`, `label_column`, `group_column`, `channels`,
@@ -204,7 +207,8 @@ def load_labelled(
     read, and a `DataWarning` names what was left out.
     """
     chosen = Choices.of(**choices, as_logs=cuts_logs and window is not None)
-    data = read_data(Path(path), chosen, None if isinstance(window, Cutting) else window)
+    seconds = None if isinstance(window, Cutting) else window
+    data = read_data(Path(path), chosen, seconds, list(map(Path, more)))
     is_regression = chosen.regression or bool(data.series and data.series.has_numbers)
     if is_regression and data.by_recording:
         raise InputError(f"a regression needs one number for each recording, and {path} has more")

@@ -28,6 +28,7 @@ class ModelFeatures:
                 each.fit([Clip(np.zeros(1), highest_rate)]) for each in transformers
             ]
         self.dtype = "float32"
+        self.n_channels = None  # they are mixed
         self.names = [name for each in self.transformers for name in each.get_feature_names_out()]
         self.sample_rate = array_rate(self.transformers)
         described = [{type(each).__name__: _parameters(each)} for each in self.transformers]

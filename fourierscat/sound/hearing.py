@@ -13,8 +13,8 @@ _FAR_EMPTIER = 0.02  # of the power that the duller training recordings have the
 _FEW = 0.2  # of the recordings, which neither narrow a band nor widen it
 FAINTEST = 5e-5  # of full scale: dither, which is under two steps of 16 bits
 SILENT = "it is silent"
-_CANCELLED = "its channels cancel when mixed"
-SILENCES = frozenset([SILENT, _CANCELLED])
+CANCELLED = "its channels cancel when mixed"
+SILENCES = frozenset([SILENT, CANCELLED])
 _FAR_BELOW = 0.1  # of the level of the quieter training recordings
 
 
@@ -75,7 +75,7 @@ class Hearing:
 
     def why_silent(self, profile: Profile) -> str | None:
         if self.mixes and profile.cancels:
-            return _CANCELLED
+            return CANCELLED
         is_silent = self.silence is not None and profile.level <= self.silence
         return SILENT if is_silent else None
 

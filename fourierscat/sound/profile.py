@@ -21,7 +21,7 @@ _ROUNDING = 4 * 2.0**-30 / 12  # the power of 16-bit rounding, with room for dit
 _FRAME_SECONDS = 0.02
 _SHORTEST_FRAME = 64
 _FRAMES_PER_GLANCE = 24  # of each chunk, which is enough to find a recording narrow
-_CANCELLED = 1e-3  # of the channels' power, left in their mix
+_CANCELLED = 0.05  # of the power that the mix of unrelated channels would have
 
 
 class Profile:
@@ -41,6 +41,7 @@ class Profile:
         self._n_samples = 0
         self._mix_energy = 0.0
         self._channel_energy = 0.0
+        self._unrelated_energy = 0.0
 
     def add(self, chunk: Array) -> None:
         """Take the next `(channels, time)` samples."""
@@ -51,9 +52,9 @@ class Profile:
             self.dead_spans.append((self.seconds, (self._n_samples + n) / self.rate))
         self._n_samples += n
         self._mix_energy += n * power
-        self._channel_energy += n * (
-            power if len(chunk) == 1 else max(_power(_centred(c)) for c in chunk)
-        )
+        powers = [power] if len(chunk) == 1 else [_power(_centred(each)) for each in chunk]
+        self._channel_energy += n * max(powers)
+        self._unrelated_energy += n * sum(powers) / len(powers) ** 2
         if power and self.has_spectrum:
             self._spectrum += n * power * self._shape(mix / math.sqrt(power))
 
@@ -78,7 +79,7 @@ class Profile:
 
     @property
     def cancels(self) -> bool:
-        return self._mix_energy < _CANCELLED * self._channel_energy
+        return self._mix_energy < _CANCELLED * self._unrelated_energy
 
     def share_above(self, hertz: float, up_to: float = math.inf) -> float:
         inside = (hertz < self._hertz) & (self._hertz <= up_to)

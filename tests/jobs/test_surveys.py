@@ -159,6 +159,37 @@ def test_sorted_clips_train_the_next_model_and_are_never_replaced(
     assert (last["label"], round(float(last["start"]))) == ("Troglodytes", 14)
 
 
+def test_sorted_clips_label_the_moments_that_they_were_cut_from(detector, night, tmp_path, cli):
+    (tmp_path / "site").mkdir()
+    recording = shutil.copy(night / "20240412_053000.WAV", tmp_path / "site")
+    clips = tmp_path / "clips"
+    cli("predict", detector, recording, "-o", tmp_path / "d.csv", "--window", "--clips", clips)
+    *_, last = read_rows(tmp_path / "d.csv")
+    span = float(last["start"]), float(last["end"])
+    (clips / "background").mkdir()
+    (wrong,) = clips.glob(f"{last['label']}/*{span[0]:08.2f}s*")
+    wrong.rename(clips / "background" / wrong.name)
+
+    def marks(*paths):
+        with warnings.catch_warnings(action="ignore"):
+            data = load_labelled(*paths).whole
+        return dict(zip(data.cases, data.marks))
+
+    ((file, own),) = marks(clips).items()
+    assert file.samefile(recording)
+    at = list(own.labels).index("background")
+    assert (own.starts[at], own.ends[at]) == pytest.approx(span, abs=1e-3)
+    assert own.labels[-1] is None
+
+    (tmp_path / "events.csv").write_text(f"file,start,end,label\n{recording},1,2,owl\n")
+    (own,) = marks(tmp_path / "events.csv", clips).values()
+    assert {"owl", "background"} <= set(own.labels)
+    assert None not in own.labels  # a table speaks for the whole recording
+
+    Path(recording).unlink()
+    assert len(marks(clips)) == len(list(clips.glob("*/*")))
+
+
 def test_evaluate_scores_held_out_detections(season, tmp_path, cli):
     outputs = "--json", tmp_path / "s.json", "--report", tmp_path / "r.html"
     assert "No groups were given" in cli("evaluate", season / "events.csv", *outputs, "--folds", 3)

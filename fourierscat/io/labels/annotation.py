@@ -1,6 +1,7 @@
 """What a table says of one recording, or of one stretch of it."""
 
 import math
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,6 +38,25 @@ class Labels:
     empty: list[Annotation] = field(default_factory=list)
     tables: list[Path] = field(default_factory=list)
     notes: Notes = field(default_factory=Notes)
+    #: Recordings in which what has no label was not listened to, and so is not background.
+    in_part: set[Path] = field(default_factory=set)
+
+    def joined_with(self, other: "Labels") -> "Labels":
+        self.notes.extend(other.notes)
+        wholly = {
+            os.path.realpath(file)
+            for each in (self, other)
+            for file in each.recordings - each.in_part
+        }
+        return Labels(
+            f"{self.layout}, and {other.layout}",
+            self.is_timed or other.is_timed,
+            self.annotations + other.annotations,
+            self.empty + other.empty,
+            self.tables + other.tables,
+            self.notes,
+            {file for file in self.in_part | other.in_part if os.path.realpath(file) not in wholly},
+        )
 
     @property
     def recordings(self) -> set[Path]:

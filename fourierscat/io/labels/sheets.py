@@ -26,9 +26,9 @@ FOURIERSCAT = "fourierscat"
 MORE_LABEL_KEYS = (
     "annotation", "commonname", "speciescode", "scientificname", "calltype", "eventlabel"
 )  # fmt: skip
-_UNIT = "(in)?(s|sec|secs|seconds|ms)?"
-START = re.compile(f"(start|begin|onset)(time)?{_UNIT}")
-END = re.compile(f"(end|stop)(time)?{_UNIT}")
+_UNIT = "(in)?(s|sec|secs|seconds|ms|min|mins|minutes|(hh?)?mm?ss)?"
+START = re.compile(f"(t|time)?(start|begin|onset)(time)?{_UNIT}")
+END = re.compile(f"(t|time)?(end|stop|finish)(time)?{_UNIT}")
 OFFSET = re.compile(f"offset(time)?{_UNIT}")  # the end after an onset, the start before a duration
 DURATION = re.compile(f"(duration|deltatime){_UNIT}")
 _SPACED_LABEL = re.compile(rf"(?m)^ *({NUMBER})[ \t]+({NUMBER})(?:[ \t]+|$)")
@@ -57,7 +57,7 @@ def time_keys(keys: Collection[str]) -> tuple[str, str] | None:
         next(filter(pattern.fullmatch, keys), None) for pattern in (START, END, OFFSET, DURATION)
     )
     first = start or (offset if duration else None)
-    second = end or (offset if start and start.startswith("onset") else None) or duration
+    second = end or (offset if start and "onset" in start else None) or duration
     return (first, second) if first and second else None
 
 

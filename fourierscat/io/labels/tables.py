@@ -12,7 +12,7 @@ import numpy as np
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
-from fourierscat.core.wording import counted
+from fourierscat.core.wording import counted, listed
 from fourierscat.io.choices import Choices, note_fact_columns
 from fourierscat.io.delimited import split
 from fourierscat.io.facts import FILE_KEYS, HEADINGS
@@ -43,6 +43,7 @@ _MINUTES = r"\d+(:[0-5]\d){1,2}([.,]\d+)?"  # 1:23.5, or with hours
 _SCIENTIFIC_NAME = re.compile(r"^[A-Z][a-z]+ [a-z-]+(, |_)(?=.)")
 _NOTHING = "nocall"  # BirdNET's row for a recording in which it found nothing
 _DECIMALS = 6  # so that a selection is the same whether its table counts from one file or many
+_SHORTEST_SOUND = 1e-3  # seconds
 _OFFSET_SLACK = 0.5  # seconds; in one file, begin times and offsets differ only by rounding
 
 
@@ -88,6 +89,12 @@ def _open(sheet: Sheet, notes: Notes) -> Table:
     )
     names = ["start", "end", "label", "the fourth"][: max(len(header.cells), 3)]
     return Table.of(sheet.path, header.delimiter, names, grid, 0)
+
+
+def _seconds_in_unit(key: str) -> float:
+    if re.search("min(s|utes)?$", key):
+        return 60
+    return 1e-3 if key.endswith("ms") else 1
 
 
 class _Reader:
@@ -159,9 +166,29 @@ class _Reader:
                 where=table.where(row),
             )
         annotations = self._selections(found) if self.sheet.kind == RAVEN else [*found.values()]
+        if self.sheet.kind == UNTIMED and self._choices.layout != "table":
+            self._check_for_times(files, facts)
         unused = [name for at, name in enumerate(table.header) if name and at not in self._used]
         self.notes.leave_out("as unused columns", *unused)
         return annotations
+
+    def _check_for_times(self, files: list[Path], facts: list[dict]) -> None:
+        """A file that comes again with one label and other numbers is probably labelled by time."""
+        table = self.table
+        labelled = list(zip(files, (each["label"] for each in facts)))
+        varying = [
+            name
+            for at, name in enumerate(table.header)
+            if at not in self._used
+            and table.has_cell(at, r"\d[\d.,:]*")
+            and len(set(zip(labelled, table.text(at)))) > len(set(labelled))
+        ]
+        if len(varying) > 1:
+            raise InputError(
+                f"{table.path} lists a recording again with the same label, and other numbers "
+                f"under {listed(varying)}. If two of those are times, head them start and end, in "
+                "seconds; or pass --layout table to label whole recordings"
+            )
 
     def _facts(self, filled: set[str]) -> list[dict]:
         table = self.table
@@ -230,6 +257,7 @@ class _Reader:
         else:
             starts, ends = map(self._seconds, keys)
             ends = starts + ends if is_duration else ends
+            self._check_not_days(starts, ends)
         is_stretch = (starts >= 0) & (starts <= ends) & (ends < math.inf)
         is_whole = np.isnan(starts) & np.isnan(ends) & (self.sheet.kind == TIMED)
         is_valid = is_stretch | is_whole
@@ -241,13 +269,21 @@ class _Reader:
         ends = offsets + (ends - starts)
         return offsets.round(_DECIMALS).tolist(), ends.round(_DECIMALS).tolist()
 
+    def _check_not_days(self, starts: Array, ends: Array) -> None:
+        longest = np.nan_to_num(ends - starts).max()
+        if 0 < longest < _SHORTEST_SOUND and np.nanmax(ends) < 1:
+            raise InputError(
+                f"no label in {self.table.path} lasts over {longest:.2g} s. A spreadsheet keeps "
+                "times as fractions of a day; multiply them by 86,400, or save them as m:ss"
+            )
+
     def _seconds(self, key: str) -> Array:
         table = self.table
         at = self._column([key])
         assert at is not None
         if not table.has_cell(at, _MINUTES):
             try:
-                return table.numbers(at) * (1e-3 if key.endswith("ms") else 1)
+                return table.numbers(at) * _seconds_in_unit(key)
             except InputError as error:
                 is_dated = self.sheet.kind == TIMED and table.has_cell(at, r"\d+[-/]\d.*")
                 way_out = "; --layout table labels whole recordings" if is_dated else ""

@@ -1,0 +1,90 @@
+"""Clips that were sorted by ear, as labels of the moments that they were cut from.
+
+A clip is too short to show its background, and may hold other calls beside the one that was judged.
+So a model learns from the recording itself, in which all that was not judged is unknown.
+"""
+
+import json
+import math
+import os
+from collections.abc import Collection
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+from fourierscat.core.errors import InputError
+from fourierscat.io.files import RECEIPT_SUFFIX
+from fourierscat.io.labels.annotation import Annotation, Labels
+
+LISTING = f".clips{RECEIPT_SUFFIX}"
+_MARGIN = 0.1  # seconds beside a judged call that are still its own
+_LONGEST = 1e9  # seconds: an end of infinity would make a label untimed
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a clip came from. Times are seconds in the recording."""
+
+    clip: str  # its path in the folder, as it was written
+    recording: str  # counted from the folder
+    n_bytes: int  # of the recording
+    clip_start: float
+    start: float
+    end: float
+
+    def as_line(self) -> bytes:
+        return json.dumps(asdict(self)).encode() + b"\n"
+
+
+def read_origins(folder: Path) -> list[Origin]:
+    listing = folder / LISTING
+    lines = listing.read_bytes().split(b"\n")[:-1] if listing.exists() else []
+    try:
+        return [Origin(**json.loads(line)) for line in lines]
+    except (TypeError, ValueError):
+        raise InputError(f"{listing}, which lists the clips, is damaged; delete it") from None
+
+
+def in_their_recordings(labels: Labels, folder: Path) -> Labels:
+    """Return a folder's labels with each clip as a timed label, if it is a folder of clips."""
+    origins = {Path(each.clip).name: each for each in read_origins(folder)}
+    if labels.tables or not any(each.file.name in origins for each in labels.annotations):
+        return labels
+    annotations = []
+    for each in labels.annotations:
+        origin = origins.get(each.file.name)
+        if origin is None:
+            labels.notes.add("Labelled as a whole, as they are not among the clips", each.file)
+            annotations.append(each)
+            continue
+        recording = Path(os.path.normpath(folder.resolve() / origin.recording))
+        if recording.is_file() and recording.stat().st_size == origin.n_bytes:
+            annotations.append(replace(each, file=recording, start=origin.start, end=origin.end))
+            continue
+        remark = "Moved or changed, so only their clips are used, and fewer calls may be found"
+        labels.notes.add(remark, recording)
+        start, end = origin.start - origin.clip_start, origin.end - origin.clip_start
+        annotations.append(replace(each, start=start, end=end))
+    judged = {each.file for each in annotations if each.end < math.inf}
+    layout = "sorted clips, as timed labels of their recordings"
+    return replace(labels, annotations=annotations, is_timed=True, layout=layout, in_part=judged)
+
+
+def with_the_rest_unknown(
+    annotations: list[Annotation], files: Collection[Path]
+) -> list[Annotation]:
+    """Add an unknown sound between the labels of each of these recordings."""
+    latest: dict[Path, float] = {}
+    unknown = []
+
+    def add(like: Annotation, start: float, end: float) -> None:
+        if end - start > _MARGIN:
+            where = "all but the judged moment of each clip"
+            unknown.append(replace(like, start=start, end=end, label="", where=where))
+
+    own = sorted((each for each in annotations if each.file in files), key=lambda each: each.start)
+    for each in own:
+        add(each, latest.get(each.file, -_MARGIN) + _MARGIN, each.start - _MARGIN)
+        latest[each.file] = max(latest.get(each.file, 0), each.end)
+    for file, each in {each.file: each for each in own}.items():
+        add(each, latest[file] + _MARGIN, _LONGEST)
+    return annotations + unknown
