@@ -36,6 +36,7 @@ from fourierscat.io.series.preamble import NotSeries
 from fourierscat.io.series.reading import finish
 
 _REPEATS = "Counted once, as they repeat another selection"
+_BACKGROUND = "background"
 _SAME_SELECTION = 0.8  # the share of their joint length that two have in common
 
 
@@ -98,7 +99,7 @@ def _from_folder(folder: Path, choices: Choices, notes: Notes) -> Labels | Serie
     if labels is None:
         return read_among(folder, files, choices, notes)
     survey.note_unused(labels, notes)
-    return in_their_recordings(labels, folder)
+    return in_their_recordings(labels, folder, choices.layout)
 
 
 def _with_common_facts(labels: Labels) -> Labels:
@@ -297,6 +298,9 @@ def _of_excerpts(labels: Labels, files: list[str], window: float | None, notes: 
         notes.add("Not trained on, as unknown sounds with no label", *unknown)
         for one, other in pairwise(annotations):
             is_same = (one.start, one.end, one.channels) == (other.start, other.end, other.channels)
+            is_mixed = (one.label == _BACKGROUND) != (other.label == _BACKGROUND)
+            if is_mixed and one.label and other.label and other.start < one.end < math.inf:
+                notes.add("Labelled both as background and as a call", one.where, other.where)
             if is_same and one.label and one.end < math.inf:
                 notes.add("The same sound is trained on under two labels", one.where, other.where)
         by_recording[annotations[0].file] = in_real_time(annotations, notes)

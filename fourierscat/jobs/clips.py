@@ -67,14 +67,14 @@ class ClipFolder:
         # Each name is listed before its file exists, so that a stopped job leaves no stranger.
         with open(self.folder / LISTING, "wb", buffering=0) as listing:
             for file, spans, subfolders in found:
-                recording = os.path.relpath(os.path.abspath(file), self.folder.resolve())
+                paths = _paths_from(self.folder, file)
                 clip_starts = clip_spans(spans)[:, 0].tolist()
                 for index, clip in with_surroundings(file, spans):
                     start, end = spans[index].tolist()
                     path = self._free_name(subfolders[index], Path(file).stem, start, names)
                     name = path.relative_to(self.folder).as_posix()
                     n_bytes = os.path.getsize(file)
-                    origin = Origin(name, recording, n_bytes, clip_starts[index], start, end)
+                    origin = Origin(name, paths, n_bytes, clip_starts[index], start, end)
                     listing.write(origin.as_line())
                     path.write_bytes(as_wav(clip))
                     names.add(path.name)
@@ -89,6 +89,13 @@ class ClipFolder:
             folder / (f"{name}_{copy}.wav" if copy > 1 else f"{name}.wav") for copy in count(1)
         )
         return next(path for path in paths if not (path.name in taken or os.path.lexists(path)))
+
+
+def _paths_from(folder: Path, file: str) -> list[str]:
+    in_full = os.path.abspath(file)
+    with suppress(ValueError):  # on Windows, no relative path leads to another drive
+        return [os.path.relpath(in_full, folder.resolve()), in_full]
+    return [in_full]
 
 
 def clip_spans(spans: Array) -> Array:

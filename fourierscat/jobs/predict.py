@@ -29,6 +29,7 @@ from fourierscat.jobs.runner.series import for_each_series_file
 from fourierscat.jobs.sensor_checks import (
     NO_ANSWER,
     Logging,
+    at_another_rate,
     check_logging,
     faults_of,
     without_faulty_answers,
@@ -118,6 +119,7 @@ def _series_rows(
         own = (names[int(case.removeprefix("case "))] for case in cases)
         series.notes.add(remark, *(f"{file} (case {name})" for name in own))
     faults = faults_of(series.cases, model)
+    faults[at_another_rate(series, model)] = "the rows come at another rate than in training"
     for case in np.flatnonzero(faults != ""):
         series.notes.add(f"{NO_ANSWER} {faults[case]}", f"{file} (case {names[case]})")
     answers = _rows({}, model.predictor_.answers(scores), model, top)

@@ -10,8 +10,9 @@ from fourierscat.core.samples import Array, channel_rows
 from fourierscat.core.signals import Signals, equal_shapes, take
 from fourierscat.io.notes import Notes
 from fourierscat.io.series.cases import Series
-from fourierscat.io.series.clocks import is_near
+from fourierscat.io.series.clocks import is_near, uneven_steps
 from fourierscat.io.series.units import check_units
+from fourierscat.jobs.log_cases import times_of
 from fourierscat.learn.model import SignalModel
 from fourierscat.timeline.logs import Pace
 
@@ -82,6 +83,21 @@ def faults_of(cases: Signals, model: SignalModel) -> Array:
             rows = channel_rows(block.shape[1], model.n_channels_, model.channels_, "a case")
             faults[group] = sensors.faults(block[:, rows], model.channels_, model.channel_names_)
     return faults
+
+
+def at_another_rate(series: Series, model: SignalModel) -> list[int]:
+    """Return the cases whose own rows come at another rate than training's."""
+    sensors = model.predictor_.sensors
+    if sensors is None or sensors.step is None:
+        return []
+    found = []
+    for case in uneven_steps(series.times or []):
+        times, clock, pace = times_of(series, case)
+        is_comparable = clock.may_count_rows(pace.step) != sensors.is_in_seconds
+        step = np.array(pace.step * (clock.seconds or 1))
+        if times is not None and is_comparable and not is_near(step, sensors.step):
+            found.append(case)
+    return found
 
 
 def without_faulty_answers(answers: dict[str, Array], faults: Array) -> dict[str, Array]:

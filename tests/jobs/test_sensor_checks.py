@@ -67,6 +67,10 @@ def test_cases_are_held_to_the_rate_and_range_of_training(today, tmp_path, cli):
     numbered = saved(in_cases(today).assign(time=range(len(today))), tmp_path / "rows.csv")
     assert "taken to be training's" in cli("predict", model, numbered, *output)
 
+    stretched = today.assign(time=np.cumsum(np.where(today.index // 100 == 2, 0.06, 0.02)))
+    cli("predict", model, saved(in_cases(stretched), tmp_path / "new.csv"), *output)
+    assert [row["label"] for row in read_rows(tmp_path / "p.csv")[:3]] == ["ok", "ok", ""]
+
     today.loc[150, "shake"] = 32767
     cli("predict", model, saved(in_cases(today), tmp_path / "new.csv"), *output)
     assert [row["label"] for row in read_rows(tmp_path / "p.csv")[:3]] == ["ok", "", "ok"]
@@ -75,8 +79,10 @@ def test_cases_are_held_to_the_rate_and_range_of_training(today, tmp_path, cli):
 def test_other_units_are_refused(pump, today, tmp_path, cli):
     output = "-o", tmp_path / "s.csv", "--window"
     cli("predict", pump, saved(today, tmp_path / "same.csv", "s,[mm/s],(A)"), *output)
-    other = saved(today, tmp_path / "other.csv", "s,g,A")
-    assert "shake is in 'g'" in cli("predict", pump, other, *output, code=2)
+    cli("predict", pump, saved(today, tmp_path / "same.csv", "# pump 3, north, hall"), *output)
+    for rows in "s,g,A", "s,g,A\n# calibrated", "\ns,g,A":
+        other = saved(today, tmp_path / "other.csv", rows)
+        assert "shake is in 'g'" in cli("predict", pump, other, *output, code=2)
 
     (folder := tmp_path / "logs").mkdir()
     for name, units in ("a.csv", "s,mm/s,A,"), ("b.csv", "s,in/s,A,"):

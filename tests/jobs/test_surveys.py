@@ -186,6 +186,12 @@ def test_sorted_clips_label_the_moments_that_they_were_cut_from(detector, night,
     assert {"owl", "background"} <= set(own.labels)
     assert None not in own.labels  # a table speaks for the whole recording
 
+    clips = Path(shutil.move(clips, tmp_path / "site"))
+    assert list(marks(clips)) == [file]
+    shutil.copytree(clips, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
+    with pytest.raises(fs.InputError, match="hidden file"):
+        marks(tmp_path / "copy")
+
     Path(recording).unlink()
     assert len(marks(clips)) == len(list(clips.glob("*/*")))
 

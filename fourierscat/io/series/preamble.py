@@ -138,7 +138,9 @@ def _header_row(above: Body, width: int) -> int | None:
             if has_role(row):
                 break
         elif found is not None and not row:
-            break
+            heads_units = index and has_role(above[index - 1]) and are_units(above[found])
+            if not heads_units:
+                break
     return found
 
 

@@ -3,22 +3,32 @@
 import re
 from typing import Any
 
+import numpy as np
+
 from fourierscat.core.errors import InputError
-from fourierscat.io.series.clocks import DATED
+from fourierscat.io.series.headings import are_units
 from fourierscat.io.table import Table
-from fourierscat.io.text import as_key, is_missing, is_number
+from fourierscat.io.text import as_key, is_missing
+
+_MOST_ROWS_BETWEEN = 8  # the header and the values
 
 
 def units_of(table: Table, channels: list[int]) -> dict[str, str]:
     """Return the unit of each of these columns that has one, by its heading."""
-    if not table.header or not table.kept[0]:
-        return {}
-    (above,) = table.grid.texts(table.kept[:1] - 1)
-    is_of_values = any(is_number(cell) or re.match(DATED, cell) for cell in above)
-    cells = {table.header[at]: above[at] for at in channels if at < len(above)}
-    if is_of_values or any(as_key(name) == as_key(cell) for name, cell in cells.items()):
-        return {}
-    return {name: cell for name, cell in cells.items() if not is_missing(cell)}
+    first = table.kept[0]
+    rows = table.grid.texts(np.arange(max(first - _MOST_ROWS_BETWEEN, 0), first))
+    keys = [[as_key(cell) for cell in row] for row in rows]
+    header = next((at for at, own in enumerate(keys) if _is_header(own, table, channels)), None)
+    for row in () if header is None else rows[header + 1 :]:
+        is_comment = re.match(r"#|//|%\s*\w", "".join(row[:1]))
+        if not is_comment and (are_units(row) or len(row) > max(channels)):
+            cells = {table.header[at]: row[at] for at in channels if at < len(row)}
+            return {name: cell for name, cell in cells.items() if not is_missing(cell)}
+    return {}
+
+
+def _is_header(keys: list[str], table: Table, channels: list[int]) -> bool:
+    return bool(table.header) and all(keys[at : at + 1] == [table.keys[at]] for at in channels)
 
 
 def check_units(units: dict[str, str], where: Any, expected: dict[str, str], whose: Any) -> None:
