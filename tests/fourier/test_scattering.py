@@ -195,12 +195,13 @@ def test_two_pips_at_a_bands_edges_beat_as_on_exact_grids(rng):
     n, options = 2**18, {"J": (1, 6), "Q": (8, 1), "scaling": "raw"}
     noise, t = rng.normal(size=n), np.arange(n) - 1e5
     X = []
-    for band, duration, gain, apart in (7, 3, 400, 3.7), (7, 2, 200, 3.3), (4, 2, 1600, 3.7):
+    pips = (7, 3, 400, 3.7), (7, 2, 200, 3.3), (4, 2, 1600, 3.7), (5, 3, 10_000, 3.2)
+    for band, duration, gain, apart in pips:
         centre, width, _ = reference.bank(2, 1, 8, 0)[band]
         bell = np.exp(-0.5 * (t * width / duration) ** 2)
         X.append(noise + gain * bell * np.cos(centre * t) * np.cos(apart * width * t))
     exact = fs.FourierScattering(dtype="float64", **options).fit_transform(X)
-    assert_allclose(fs.FourierScattering(**options).fit_transform(X), exact, rtol=0.02)
+    assert_allclose(fs.FourierScattering(**options).fit_transform(X), exact, rtol=0.01)
 
 
 @pytest.mark.parametrize("rate", [48_000, 44_100, 96_000])

@@ -7,8 +7,8 @@ from fourierscat.core.compiling import compiled
 from fourierscat.core.samples import Array
 from fourierscat.fourier.execution.cpu.pointers import address, pointer_at
 
-#: Of V: what a coarse grid may cost if all its aliases were to add up. Pips can cost twice that.
-ALIAS_SHARE = 0.004
+#: Of V: what a coarse grid may cost if all its aliases were to add up. Pips cost up to 8× that.
+ALIAS_SHARE = 0.002
 _SLICES = 24  # of a grid's bins, in which a band's energy is looked at
 ALIAS_WORK_LENGTH = 5 * _SLICES + 2
 
