@@ -21,7 +21,6 @@ from fourierscat.jobs.models import in_model_order
 from fourierscat.jobs.sensor_checks import check_logging, faults_of
 from fourierscat.jobs.splits import Folds, make_folds
 from fourierscat.jobs.train import shared_groups
-from fourierscat.learn.card import fingerprints_of
 from fourierscat.learn.classifier import SignalClassifier
 from fourierscat.learn.dataset import Dataset
 from fourierscat.learn.model import SignalModel
@@ -178,11 +177,11 @@ def _without_training_cases(data: Labelled, predictor: Predictor) -> tuple[Label
     if predictor.card is None:
         return data, []
     if not data.is_audio:
-        is_seen = np.isin(fingerprints_of(map(Path, data.files)), predictor.card.fingerprints)
+        is_seen = predictor.card.was_trained_on(map(Path, data.files))
         seen = listed(file for file, is_own in zip(data.files, is_seen) if is_own)
         note = f"The model was trained on {seen}, which flatters these scores."
         return data, [note] if seen else []
-    is_seen = np.isin(fingerprints_of(data.recordings or data.cases), predictor.card.fingerprints)
+    is_seen = predictor.card.was_trained_on(data.recordings or data.cases)
     if is_seen.all():
         return data, [
             "The model was trained on every one of these recordings, so these scores say nothing "

@@ -35,6 +35,10 @@ class Card:
             today, __version__, "", len(cases), counts.tolist(), held_out, fingerprints_of(cases)
         )
 
+    def was_trained_on(self, cases: Iterable[Any]) -> Array:
+        # NumPy 2.0's default method overflows on numbers past 2^63.
+        return np.isin(fingerprints_of(cases), self.fingerprints, kind="sort")
+
     def check(self, n_classes: int) -> None:
         texts = self.date, self.version, self.source, *self.held_out
         numbers = self.n_cases, *self.counts, *self.held_out.values()

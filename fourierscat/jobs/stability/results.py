@@ -62,7 +62,14 @@ class Stability:
             lines |= {line.get_label(): line for line in drawn}
             if (number - 1) % n_columns:
                 ax.set_ylabel("")
-        figure.legend(
-            lines.values(), lines, loc="outside lower center", ncols=_LEGEND_COLUMNS, frameon=False
+        # Older Matplotlib drops a label that starts with an underscore, so these are set after.
+        legend = figure.legend(
+            lines.values(),
+            [""] * len(lines),
+            loc="outside lower center",
+            ncols=_LEGEND_COLUMNS,
+            frameon=False,
         )
+        for text, label in zip(legend.get_texts(), lines):
+            text.set_text(label)
         return figure
