@@ -146,14 +146,14 @@ class _LogScan:
         while batch := list(islice(windows, size)):
             cases = np.array([each.values for each in batch])
             faults = faults_of(cases, self._model)
-            is_sound = faults == ""
-            self._n_flat += int(np.count_nonzero(is_sound & ~np.ptp(cases, axis=2).any(axis=1)))
+            is_usable = faults == ""
+            self._n_flat += int(np.count_nonzero(is_usable & ~np.ptp(cases, axis=2).any(axis=1)))
             answers = np.zeros((len(batch), len(self._predictor.classes)))
-            if is_sound.any():
-                scores = self._predictor.score_whole(cases[is_sound])
-                answers[is_sound] = self._predictor.answers(scores)
+            if is_usable.any():
+                scores = self._predictor.score_whole(cases[is_usable])
+                answers[is_usable] = self._predictor.answers(scores)
             labels = answers.argmax(axis=1)
-            for at in np.flatnonzero(~is_sound):
+            for at in np.flatnonzero(~is_usable):
                 number = answers.shape[1] + len(self._faults)
                 labels[at] = self._faults.setdefault(faults[at], number)
             if self._states is not None:
