@@ -97,11 +97,11 @@ class Labelled:
                     f"{rest['names'][twin]} and {rest['names'][index]} are the same recording, "
                     f"labelled {classes[encoded[twin]]} and {classes[encoded[index]]}"
                 )
-        twins = joined_groups([twins, by_stem(cases, rest.get("notes", Notes()))])
+        groupings = [twins, by_stem(cases, rest.get("notes", Notes()))]
         if groups is not None:
-            twins = joined_groups([twins, encode(groups, len(cases), "groups")[1]])
+            groupings.append(encode(groups, len(cases), "groups")[1])
         folds = None if folds is None else encode(folds, len(cases), "folds")[1]
-        return cls(cases, classes[encoded], groups=twins, folds=folds, **rest)
+        return cls(cases, classes[encoded], groups=joined_groups(groupings), folds=folds, **rest)
 
     @property
     def is_audio(self) -> bool:

@@ -14,7 +14,6 @@ from fourierscat.io.series.clocks import is_near, uneven_steps
 from fourierscat.io.series.units import check_units
 from fourierscat.jobs.log_cases import times_of
 from fourierscat.learn.model import SignalModel
-from fourierscat.timeline.logs import Pace
 
 NO_ANSWER = "No answer is given where"
 _MOST_CASES_TIMED = 200
@@ -34,22 +33,23 @@ class Logging:
 
     @classmethod
     def of(cls, series: Series) -> "Logging":
-        timed = [
-            (times, clock)
-            for times, clock in zip(series.times or (), series.clocks or ())
-            if times is not None and clock is not None
-        ]
-        paces = [
-            (pace.step * (clock.seconds or 1), not clock.may_count_rows(pace.step))
-            for times, clock in timed[:: len(timed) // _MOST_CASES_TIMED + 1]
-            if (pace := Pace.of([times]))
-        ]
+        timed = [case for case, times in enumerate(series.times or ()) if times is not None]
+        sampled = timed[:: len(timed) // _MOST_CASES_TIMED + 1]
+        paces = list(filter(None, (_step_of(series, case) for case in sampled)))
         if not paces:
             return cls(series.units)
         steps, are_seconds = zip(*paces)
         usual = float(np.median(steps))
         is_even = is_near(np.array(steps), usual).mean() >= _MOSTLY
         return cls(series.units, usual if is_even else None, all(are_seconds))
+
+
+def _step_of(series: Series, case: int) -> tuple[float, bool] | None:
+    """Return the time between a case's rows, and whether that is known to be in seconds."""
+    times, clock, pace = times_of(series, case)
+    if times is None:
+        return None
+    return pace.step * (clock.seconds or 1), not clock.may_count_rows(pace.step)
 
 
 def check_logging(logging: Logging, model: SignalModel, where: Any, notes: Notes) -> None:
@@ -92,10 +92,8 @@ def at_another_rate(series: Series, model: SignalModel) -> list[int]:
         return []
     found = []
     for case in uneven_steps(series.times or []):
-        times, clock, pace = times_of(series, case)
-        is_comparable = clock.may_count_rows(pace.step) != sensors.is_in_seconds
-        step = np.array(pace.step * (clock.seconds or 1))
-        if times is not None and is_comparable and not is_near(step, sensors.step):
+        step, is_in_seconds = _step_of(series, case) or (0, None)
+        if is_in_seconds == sensors.is_in_seconds and not is_near(np.array(step), sensors.step):
             found.append(case)
     return found
 

@@ -53,9 +53,9 @@ def read_origins(folder: Path) -> list[Origin]:
 
 def in_their_recordings(labels: Labels, folder: Path, layout: str | None) -> Labels:
     """Return a folder's labels with each clip as a timed label, if it is a folder of clips."""
-    origins = {Path(each.clip).name: each for each in read_origins(folder)}
     if labels.tables:
         return labels
+    origins = {Path(each.clip).name: each for each in read_origins(folder)}
     if not any(each.file.name in origins for each in labels.annotations):
         if layout is None and all(_CLIP_NAME.search(each.file.stem) for each in labels.annotations):
             raise InputError(
