@@ -12,7 +12,7 @@ from typing import Any
 from fourierscat.core.errors import InputError, check_choice
 from fourierscat.io import LAYOUTS
 from fourierscat.io.choices import Choices
-from fourierscat.io.facts import HEADINGS, settle
+from fourierscat.io.facts import HEADINGS, is_background, settle
 from fourierscat.io.files import (
     AUDIO_SUFFIXES,
     SERIES_SUFFIXES,
@@ -36,7 +36,6 @@ from fourierscat.io.series.preamble import NotSeries
 from fourierscat.io.series.reading import finish
 
 _REPEATS = "Counted once, as they repeat another selection"
-_BACKGROUND = "background"
 _SAME_SELECTION = 0.8  # the share of their joint length that two have in common
 
 
@@ -298,7 +297,7 @@ def _of_excerpts(labels: Labels, files: list[str], window: float | None, notes: 
         notes.add("Not trained on, as unknown sounds with no label", *unknown)
         for one, other in pairwise(annotations):
             is_same = (one.start, one.end, one.channels) == (other.start, other.end, other.channels)
-            is_mixed = (one.label == _BACKGROUND) != (other.label == _BACKGROUND)
+            is_mixed = is_background(one.label) != is_background(other.label)
             if is_mixed and one.label and other.label and other.start < one.end < math.inf:
                 notes.add("Labelled both as background and as a call", one.where, other.where)
             if is_same and one.label and one.end < math.inf:

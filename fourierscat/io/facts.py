@@ -16,6 +16,8 @@ HEADINGS = {
     "fold": ("fold", "folds"),
     "split": ("split",),
 }
+#: The class of what is no class of its own.
+BACKGROUND = "background"
 FILE_KEYS = ("file", "filename", "filepath", "path", "audiofile", "soundfile", "recording")
 SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -36,6 +38,10 @@ def spelling_key(name: str) -> str:
     if not folded.isprintable():
         folded = "".join(filter(str.isprintable, folded))
     return _without_zero_decimals(folded).removesuffix(".")
+
+
+def is_background(label: object) -> bool:
+    return str(label).casefold() == BACKGROUND
 
 
 def is_short_code(name: str) -> bool:

@@ -10,6 +10,7 @@ from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
 from fourierscat.core.wording import counted
 from fourierscat.io.choices import Choices
+from fourierscat.io.facts import BACKGROUND
 from fourierscat.io.notes import Notes
 from fourierscat.io.series.cases import Series
 from fourierscat.io.series.log_clocks import Clock
@@ -195,7 +196,7 @@ def _labels_of(
     length = len(windows[0].times)
     if is_regression:
         lasts = labels[firsts + length - 1].tolist()
-        return [None if each in ("", "background") or each != each else each for each in lasts]
+        return [None if each in ("", BACKGROUND) or each != each else each for each in lasts]
     commonest = (Counter(labels[first : first + length]).most_common(1)[0] for first in firsts)
     return [label if label and 2 * count > length else None for label, count in commonest]
 

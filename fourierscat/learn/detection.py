@@ -9,6 +9,7 @@ import numpy as np
 from fourierscat.core.errors import InputError, check_positive
 from fourierscat.core.samples import Array
 from fourierscat.core.sources import Source
+from fourierscat.io.facts import is_background
 from fourierscat.learn.predictor import Predictor
 from fourierscat.sound.activity import presence
 from fourierscat.sound.weighting import window_contrasts
@@ -76,7 +77,7 @@ class DetectionRule:
             thresholds[_class_named(model, name)] = check_positive(
                 f"the threshold of {name}", value, 1
             )
-        thresholds[[str(label).casefold() == "background" for label in model.classes]] = np.inf
+        thresholds[list(map(is_background, model.classes))] = np.inf
         for name in [background] if isinstance(background, str) else background:
             thresholds[_class_named(model, name)] = np.inf
         if model.detector is None and window is None:

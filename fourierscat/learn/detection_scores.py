@@ -8,6 +8,7 @@ import numpy as np
 
 from fourierscat.core.locks import cached_property
 from fourierscat.core.samples import Array
+from fourierscat.io.facts import is_background
 from fourierscat.learn.detection import DEFAULT_THRESHOLD
 from fourierscat.learn.metrics import ranking_scores
 from fourierscat.timeline.events import EVENT
@@ -98,7 +99,7 @@ class DetectionScores:
         """Each class at `threshold`, and the threshold that would have given it the best F1."""
         rows = {}
         for index, label in enumerate(self.classes):
-            if label.casefold() == "background":  # which is never reported
+            if is_background(label):  # which is never reported
                 continue
             probabilities, hits = self._ranked(index)
             n_marks = int(self._counts[:, :, index].sum())

@@ -45,6 +45,12 @@ def test_times_under_unknown_headings_are_not_dropped(load):
     assert len(load(*rows, layout="table").labels) == 2
 
 
+@pytest.mark.parametrize("label", ["background", "Background"])
+def test_background_over_a_call_is_named(label, load):
+    data = load("file,start,end,label", "a.wav,1,3,wren", f"a.wav,2,4,{label}")
+    assert "both as background and as a call" in data.summary()[-1]
+
+
 def test_fractions_of_a_day_are_refused(load):
     with pytest.raises(fs.InputError, match="fractions of a day"):
         load("file,start,end,label", "a.wav,8.97e-06,2.1e-05,wren")

@@ -8,6 +8,7 @@ import numpy as np
 
 from fourierscat.core.errors import InputError
 from fourierscat.core.samples import Array
+from fourierscat.io.facts import BACKGROUND
 from fourierscat.io.labels.annotation import Annotation
 from fourierscat.io.notes import Notes
 from fourierscat.io.numbers import BadNumber
@@ -16,7 +17,6 @@ from fourierscat.io.series.clocks import to_seconds
 from fourierscat.io.series.log_clocks import DATE, NUMBER, Clock, unit_in, zone_of
 from fourierscat.io.table import Table
 
-_REST = "background"
 _DAY = 86_400
 # The forms of a label's times. Two parts are hours and minutes, unless the log has no time of day.
 _OWN = "plain numbers"
@@ -90,7 +90,7 @@ def with_timed_labels(log: Series, annotations: Sequence[Annotation], notes: Not
     times = log.times[0] if log.times else None
     times = np.arange(log.cases[0].shape[1]) if times is None else times
     clock = (log.clocks[0] if log.clocks else None) or Clock()
-    labels = np.full(len(times), _REST, object)
+    labels = np.full(len(times), BACKGROUND, object)
     owners = np.full(len(times), -1)
     for number, each in enumerate(annotations):
         is_covered = np.ones(len(times), bool)
@@ -114,5 +114,5 @@ def with_timed_labels(log: Series, annotations: Sequence[Annotation], notes: Not
         labels[is_covered] = each.label
         owners[is_covered] = number
     if (owners < 0).any():
-        notes.add(f"Rows that no label covers are the class {_REST}, in", log.files[0])
+        notes.add(f"Rows that no label covers are the class {BACKGROUND}, in", log.files[0])
     return replace(log, step_labels=[labels])
